@@ -1,0 +1,40 @@
+"""What the user's columns mean and how their values are written."""
+
+import unicodedata
+from functools import lru_cache
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """The form in which column names are compared: `Sale Price` is `sale_price`, in any script."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LNM") or folded.strip()
+
+
+class Column(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    type: Literal["number", "category", "grade", "date", "text", "vector", "ignore"]
+    decimal: Literal[".", ","] | None = None  # of a number written as text; unset until a file has shown it
+    unit: str | None = None
+    order: Literal["ymd", "dmy", "mdy"] | None = None  # of a date written as text
+    levels: tuple[str, ...] = ()  # of a grade, worst first
+    size: int | None = None  # of a vector
+    within: str | None = None  # the category that this one nests in, as a model does in a brand
+    effect: Literal["increasing", "decreasing"] | None = None  # on the price, as the value rises
+    show: bool = False  # may appear in comparables
+    store: bool = False  # keep an ignored column in the database
+    note: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.type == "grade" and len(self.levels) < 2:
+            raise ValueError('a grade needs its levels, worst first, as in levels = ["Fair", "Good", "New"]')
+        if self.type == "vector" and not self.size:
+            raise ValueError("a vector needs its size, as in size = 512")
+        if self.effect and self.type not in ("number", "grade", "date"):
+            raise ValueError('only a number, grade or date can have an effect; give it type = "grade" and its levels')
+        return self

@@ -1,0 +1,1 @@
+"""The feature kinds. Importing a module registers its kinds."""

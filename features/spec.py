@@ -1,0 +1,112 @@
+"""The spec: a market's columns and the features made from them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, ValidationError, model_validator
+
+import features.kinds  # noqa: F401  (registers every kind)
+from features.columns import Column, plain_name
+from features.errors import BadInput
+from features.feature import Feature
+
+
+def did_you_mean(name: str, names: Iterable[str]) -> str:
+    nearest = get_close_matches(name, list(names), n=1, cutoff=0.5)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def _as_its_kind(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    kind = Feature.kinds.get(str(settings.get("kind")))
+    if kind is None:
+        raise ValueError(f"kind must be one of {', '.join(sorted(Feature.kinds))}")
+    return kind.model_validate(settings)
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    price: str
+    date: str | None = None
+    sale_id: str | None = None
+    currency: str | None = None
+    columns: dict[str, Column]  # under the user's own spelling; the price, date and sale id are among them
+    features: dict[str, Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]] = {}
+
+    @classmethod
+    def from_dict(cls, settings: dict[str, Any], origin: str = "The spec") -> Self:
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            problem = first["msg"].removeprefix("Value error, ").rstrip("?.")
+            ending = "?" if first["msg"].endswith("?") else "."
+            raise BadInput(f"{origin}{', ' if place else ''}{place}: {problem}{ending}", place or None) from error
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, without the settings that are at their defaults."""
+        settings = self.model_dump(mode="json", exclude_defaults=True)
+        kinds = {name: {"kind": feature.kind} | settings["features"][name] for name, feature in self.features.items()}
+        return settings | {"features": kinds}
+
+    def with_features(self, features: dict[str, Feature]) -> Self:
+        settings = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.from_dict(settings | {"features": features})
+
+    @cached_property
+    def fields(self) -> dict[str, Column]:
+        """The columns of an item: all that are not ignored, the price or the sale id."""
+        outcome = (self.price, self.sale_id)
+        return {name: column for name, column in self.columns.items() if column.type != "ignore" and name not in outcome}
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The fields that some feature reads, but for the date."""
+        read = {column for name in self.features for column in self.columns_of(name)}
+        return tuple(name for name in self.fields if name in read and name != self.date)
+
+    def columns_of(self, feature: str) -> tuple[str, ...]:
+        """The columns behind a feature, through any features that it reads."""
+        nested = (((s,) if s in self.columns else self.columns_of(s)) for s in self.features[feature].sources)
+        return tuple(dict.fromkeys(column for columns in nested for column in columns))
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if len({plain_name(name) for name in self.columns}) < len(self.columns):
+            raise ValueError("two columns have the same name but for case or spacing")
+        for role, name, wanted in (("price", self.price, "number"), ("date", self.date, "date")):
+            if name is not None and (name not in self.columns or self.columns[name].type != wanted):
+                raise ValueError(f'{role} = "{name}" must name a column of type "{wanted}" under [columns]')
+        for name, column in self.columns.items():
+            if column.within is not None and column.within not in self.columns:
+                raise ValueError(f'column "{name}" is within "{column.within}", which is not under [columns]')
+        return self
+
+    @model_validator(mode="after")
+    def _check_features(self) -> Self:
+        earlier: list[str] = []
+        for name, feature in self.features.items():
+            if feature.needs_date and self.date is None:
+                raise ValueError(f'feature "{name}" needs the date of sale; name its column with date = "..."')
+            for source in feature.sources:
+                if source in self.fields:
+                    self._check_source(name, source)
+                elif source in self.columns:
+                    raise ValueError(f'feature "{name}" reads "{source}", which is ignored or known only once sold')
+                elif source not in earlier or "feature" not in feature.accepts:
+                    raise ValueError(f'feature "{name}" reads unknown "{source}".{did_you_mean(source, self.fields)}')
+            earlier.append(name)
+        return self
+
+    def _check_source(self, name: str, source: str) -> None:
+        feature, column = self.features[name], self.columns[source]
+        if column.type not in feature.accepts:
+            raise ValueError(f'feature "{name}" cannot read "{source}", a {column.type} column')
+        carriers = {other for other, kind in self.features.items() if source in kind.sources}
+        if column.effect and (not feature.keeps_order(source) or any(carriers & set(f.sources) - {source} for f in self.features.values())):
+            raise ValueError(f'"{source}" is declared {column.effect}, which feature "{name}" cannot honour; remove either')

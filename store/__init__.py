@@ -1,0 +1,1 @@
+"""The database: sales, the model registry and the prediction log."""
