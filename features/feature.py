@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from features.columns import Column
-from features.items import Array, Items
+from features.groups import look_up
+from features.items import Array, Items, label_key
 
 Learned = dict[str, Array]
 # A key is one column or several; the spec may write a single one without brackets.
@@ -21,11 +24,27 @@ class Rows:
     items: Items
     columns: Mapping[str, Column]
     days: Array  # the whole day on which each would sell
+    known: Array  # the same, but at most a day past the last sale: what is known of the market stops there
+    date: str | None  # the name of the date column
     values: dict[str, Array] = field(default_factory=dict)  # of the features declared earlier
-    shared: dict[Any, Any] = field(default_factory=dict)  # work that several features need
 
     def number(self, name: str) -> Array:
-        return self.items[name] if name in self.columns else self.values[name]
+        """A number, date or grade column, or an earlier feature, as floats."""
+        if name == self.date:
+            return self.known
+        column = self.columns.get(name)
+        if column is None:
+            values = self.values[name]
+            return values if values.ndim == 1 else values[0]
+        if column.type == "grade":
+            return look_up(*_ranks(column.levels), self.items.keys(name), np.nan)
+        return self.items[name]
+
+
+@cache
+def _ranks(levels: tuple[str, ...]) -> tuple[Array, Array]:
+    keys, ranks = np.unique([label_key(level) for level in levels], return_index=True)
+    return keys, ranks.astype(np.float64)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +54,10 @@ class History:
     rows: Rows
     log_prices: Array
     residuals: Array  # log price less the estimate; the log price itself until an estimate is fitted
+
+    @property
+    def priced(self) -> Array:
+        return np.asarray(~np.isnan(self.log_prices))
 
 
 class Feature(BaseModel):
@@ -85,6 +108,11 @@ class Feature(BaseModel):
         return False
 
     @property
+    def is_premium(self) -> bool:
+        """Whether its values are log prices less the estimate."""
+        return False
+
+    @property
     def direction(self) -> int:
         """1 if it rises with its one source, -1 if it falls, 0 if neither holds."""
         return 0
@@ -93,6 +121,10 @@ class Feature(BaseModel):
         """Whether it may read a column that is declared increasing or decreasing."""
         return self.direction != 0
 
+    def width(self, learned: Learned) -> int:
+        """How many columns of the matrix it fills."""
+        return 1
+
     def describe(self) -> str:
         raise NotImplementedError
 
@@ -100,8 +132,16 @@ class Feature(BaseModel):
         return {}
 
     def transform(self, learned: Learned, rows: Rows) -> Array:
-        """One float for each row, or a block of them; NaN stands for unknown."""
+        """One float for each row, or `width` arrays of them; NaN stands for unknown."""
         raise NotImplementedError
+
+
+class OfColumn(Feature):
+    column: str
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.column,)
 
 
 def spoken(key: tuple[str, ...]) -> str:

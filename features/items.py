@@ -54,6 +54,7 @@ class Items:
     columns: Mapping[str, Array]
     size: int
     _keys: dict[str, Array] = field(default_factory=dict, repr=False, compare=False)
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)  # work that involves no price
 
     @classmethod
     def from_rows(cls, columns: Mapping[str, Column], rows: Sequence[Sequence[Value]]) -> Self:

@@ -1,0 +1,181 @@
+"""A first estimate of the price by regression. It is how text and vectors are read."""
+
+from functools import cached_property
+
+import numpy as np
+from pydantic import Field
+
+from features import terms
+from features.compiled import compiled
+from features.feature import Feature, History, Key, Learned, OfColumn, Rows
+from features.groups import key_table
+from features.items import Array
+from features.regression import solve
+from features.terms import CURVE, KNOTS, LETTERS, LEVEL, VECTOR, WORDS, Inputs, block_tokens, buffers, slot_of
+
+# A coarse curve keeps a fine one smooth where sales are few. Within a group there are fewer sales to bend it.
+CURVES, CURVES_IN_A_GROUP = (5, KNOTS), (2, 7)
+
+
+class Layout:
+    """Which sources a set of terms reads, and the blocks that it makes of them."""
+
+    def __init__(self, of: tuple[tuple[str, ...], ...], rows: Rows) -> None:
+        self.keys: tuple[tuple[str, ...], ...] = ((),)
+        self.numbers: list[str] = []
+        self.texts: list[str] = []
+        self.blocks = [(LEVEL, 0, 0, 1)]
+        self.counted = [True]  # a column with a declared effect is fitted, but left for the trees to add
+        lines: dict[str, int] = {}
+        for term in of:
+            last = rows.columns[term[-1]]
+            key = term if last.type == "category" else term[:-1]
+            if key not in self.keys:
+                self.keys += (key,)
+            group = self.keys.index(key)
+            if last.type == "category":
+                blocks = [(LEVEL, group, 0, 1)]
+            elif last.type == "text":
+                if term[-1] not in self.texts:
+                    self.texts.append(term[-1])
+                blocks = [(kind, group, self.texts.index(term[-1]), 0) for kind in ((WORDS,) if key else (WORDS, LETTERS))]
+            else:
+                if term[-1] not in lines:
+                    lines[term[-1]] = sum(rows.columns[name].size or 1 for name in self.numbers)
+                    self.numbers.append(term[-1])
+                sizes = (last.size or 1,) if last.type == "vector" else CURVES_IN_A_GROUP if key else CURVES
+                blocks = [(VECTOR if last.type == "vector" else CURVE, group, lines[term[-1]], size) for size in sizes]
+            self.blocks += blocks
+            self.counted += [not any(rows.columns[name].effect for name in term)] * len(blocks)
+
+    def inputs(self, rows: Rows) -> Inputs:
+        lines: list[Array] = []
+        for name in self.numbers:
+            values = rows.number(name)
+            lines.extend(values.T if values.ndim == 2 else (values,))
+        numbers = np.array(lines, np.float64).reshape(len(lines), len(rows.items))
+        texts = [text for name in self.texts for text in rows.items[name].tolist()]
+        return Inputs(key_table(rows.items, self.keys), numbers, *terms.text_bytes(texts))
+
+
+class Regression(Feature):
+    """Fills three columns: the price, its doubt as a standard deviation of log price, and the part due to text."""
+
+    family = "estimate"
+
+    @property
+    def terms(self) -> tuple[tuple[str, ...], ...]:
+        raise NotImplementedError
+
+    @property
+    def is_price(self) -> bool:
+        return True
+
+    def keeps_order(self, column: str) -> bool:
+        return True
+
+    def width(self, learned: Learned) -> int:
+        return 3
+
+    @cached_property
+    def _layouts(self) -> list[tuple[object, Layout]]:
+        return []
+
+    def _layout(self, rows: Rows) -> Layout:
+        if not self._layouts or self._layouts[0][0] is not rows.columns:
+            self._layouts[:] = [(rows.columns, Layout(self.terms, rows))]
+        return self._layouts[0][1]
+
+    def fit(self, history: History) -> Learned:
+        layout, memo = self._layout(history.rows), history.rows.items.memo
+        name = ("design", tuple(layout.blocks), self.terms)
+        if name not in memo:
+            inputs = layout.inputs(history.rows)
+            blocks, knots = _placed(layout.blocks, inputs.numbers)
+            memo[name] = blocks, knots, terms.design(blocks, knots, inputs)
+        blocks, knots, design = memo[name]
+        solution = solve(design, history.log_prices)
+        kept = np.flatnonzero(solution.weights)
+        table, places = terms.table_of(design.tokens[kept], 2 << len(kept).bit_length())
+        cells = np.c_[solution.weights, solution.doubts][np.r_[kept, 0][places]].astype(np.float32) * (table != 0)[:, None]
+        priors = np.where(layout.counted, solution.priors, np.nan)
+        return {"blocks": blocks, "knots": knots, "priors": priors, "table": table, "cells": cells, "mean": np.array([solution.mean])}
+
+    def transform(self, learned: Learned, rows: Rows) -> Array:
+        arrays = (learned[name] for name in ("blocks", "knots", "priors", "table", "cells", "mean"))
+        return _estimate(*self._layout(rows).inputs(rows), *arrays)
+
+
+class Estimate(Regression):
+    accepts = ("number", "category", "grade", "date", "text", "vector")
+
+    kind: str = "estimate"
+    of: tuple[Key, ...] = Field(min_length=1)  # a term of several columns is the last one's effect within the others
+
+    @property
+    def terms(self) -> tuple[tuple[str, ...], ...]:
+        return self.of
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column for term in self.of for column in term))
+
+    def describe(self) -> str:
+        return f"A first estimate of the price, adding up the effects of {', '.join(self.sources)}."
+
+
+class Text(OfColumn, Regression):
+    accepts = ("text",)
+
+    kind: str = "text"
+
+    @property
+    def terms(self) -> tuple[tuple[str, ...], ...]:
+        return ((self.column,),)
+
+    def describe(self) -> str:
+        return f"The price that the item's {self.column} alone suggests."
+
+
+class Vector(Text):
+    accepts = ("vector",)
+
+    kind: str = "vector"
+
+
+def _placed(blocks: list[tuple[int, int, int, int]], numbers: Array) -> tuple[Array, Array]:
+    """The blocks with their knots, at quantiles of each number. A vector's first knot is its typical length."""
+    placed, knots = np.array(blocks), np.zeros((len(blocks), KNOTS))
+    for at, (kind, _, source, size) in enumerate(blocks):
+        if kind == VECTOR:
+            lengths = np.linalg.norm(numbers[source : source + size], axis=0)
+            knots[at, 0] = np.median(lengths[lengths > 0]) if (lengths > 0).any() else 1.0
+        elif kind == CURVE:
+            values = numbers[source][~np.isnan(numbers[source])]
+            shares = np.linspace(0.002, 0.998, size)
+            found = np.unique(np.quantile(values, shares, method="nearest")) if len(values) else np.zeros(1)
+            found = found if len(found) > 1 else np.r_[found, found + max(1.0, abs(found[0]))]
+            knots[at, : len(found)], placed[at, 3] = found, len(found)
+    return placed, knots
+
+
+@compiled
+def _estimate(
+    keys: Array, numbers: Array, text: Array, ends: Array,
+    blocks: Array, knots: Array, priors: Array, table: Array, cells: Array, mean: Array,
+) -> Array:  # fmt: skip
+    inputs, out = Inputs(keys, numbers, text, ends), np.zeros((3, keys.shape[1]))
+    tokens, values = buffers(blocks)
+    for row in range(keys.shape[1]):
+        for block in range(len(blocks)):
+            if np.isnan(priors[block]):
+                continue
+            part = 0.0
+            for at in range(block_tokens(blocks[block], knots[block], block + 1, inputs, row, tokens, values)):
+                slot = slot_of(table, tokens[at])
+                part += values[at] * cells[slot, 0]
+                out[1, row] += values[at] ** 2 * (cells[slot, 1] if table[slot] else priors[block])
+            out[0, row] += part
+            out[2, row] += part * (WORDS <= blocks[block, 0] <= LETTERS)
+        out[0, row], out[1, row] = np.exp(mean[0] + min(max(out[0, row], -30), 30)), np.sqrt(out[1, row])
+    return out

@@ -1,0 +1,57 @@
+"""A value from the user's own side table."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from features.feature import Feature, History, Key, Learned, Rows, spoken
+from features.groups import group_keys, look_up
+from features.items import Array, Items, fold
+from features.kinds.category import MOST_LEVELS
+
+
+class Lookup(Feature):
+    family = "lookups"
+
+    kind: str = "lookup"
+    file: str  # relative to the spec
+    on: Key  # columns of both the items and the file
+    value: str  # the file's column to take
+    # The file's content travels with the spec: on each row, the parsed `on` values and then the value.
+    rows: tuple[tuple[float | str | None, ...], ...] = ()
+
+    @model_validator(mode="after")
+    def _check_rows(self) -> Self:
+        seen: dict[tuple[float | str | None, ...], float | str | None] = {}
+        for row in self._complete_rows():
+            if seen.setdefault(row[:-1], row[-1]) != row[-1]:
+                raise ValueError(f"{self.file} gives two values of {self.value} for {spoken(self.on)} {row[:-1]}")
+        return self
+
+    def _complete_rows(self) -> list[tuple[float | str | None, ...]]:
+        return [tuple(fold(c) if isinstance(c, str) else c for c in row) for row in self.rows if None not in row]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.on
+
+    @property
+    def is_categorical(self) -> bool:
+        return any(isinstance(row[-1], str) for row in self.rows)
+
+    def describe(self) -> str:
+        return f"The {self.value} that {self.file} gives for the item's {spoken(self.on)}."
+
+    def fit(self, history: History) -> Learned:
+        rows = self._complete_rows()
+        listed = Items.from_rows({name: history.rows.columns[name] for name in self.on}, [row[:-1] for row in rows])
+        values = np.array([row[-1] for row in rows])
+        if self.is_categorical:
+            _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+            values = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MOST_LEVELS)[codes]
+        keys, first = np.unique(group_keys(listed, self.on), return_index=True)
+        return {"keys": keys, "values": values[first].astype(np.float64)}
+
+    def transform(self, learned: Learned, rows: Rows) -> Array:
+        return look_up(learned["keys"], learned["values"], group_keys(rows.items, self.on), np.nan)

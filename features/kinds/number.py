@@ -1,0 +1,53 @@
+"""Numbers as they stand, ordered grades, and ratios."""
+
+import numpy as np
+
+from features.feature import Feature, Learned, OfColumn, Rows
+from features.items import Array
+
+
+class Number(OfColumn):
+    family = "raw columns"
+    accepts = ("number", "date")
+
+    kind: str = "number"
+
+    @property
+    def direction(self) -> int:
+        return 1
+
+    def describe(self) -> str:
+        return f"The item's {self.column}."
+
+    def transform(self, learned: Learned, rows: Rows) -> Array:
+        return rows.number(self.column)
+
+
+class Grade(Number):
+    accepts = ("grade",)
+
+    kind: str = "grade"
+
+    def describe(self) -> str:
+        return f"The rank of the item's {self.column}, from 0 for the worst."
+
+
+class Ratio(Feature):
+    family = "ratios"
+    accepts = ("number", "feature")
+
+    kind: str = "ratio"
+    of: str
+    to: str
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.of, self.to)
+
+    def describe(self) -> str:
+        return f"{self.of} divided by {self.to}."
+
+    def transform(self, learned: Learned, rows: Rows) -> Array:
+        with np.errstate(all="ignore"):
+            ratios = rows.number(self.of) / rows.number(self.to)
+        return np.where(np.isfinite(ratios), ratios, np.nan)

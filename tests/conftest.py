@@ -1,0 +1,12 @@
+import pytest
+
+from tests.markets import watch_sales, watch_spec
+
+pytest_plugins = ["tests.databases"]
+
+
+@pytest.fixture(scope="session")
+def model():
+    from training.learning import learn
+
+    return learn(watch_spec(), watch_sales(1200)).model
