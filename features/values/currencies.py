@@ -1,0 +1,51 @@
+"""Which currency a sign, code or word stands for."""
+
+from functools import cache
+
+# Signs that several currencies share stay as they are written.
+SHARED = {
+    "$": {"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "ARS", "CLP", "COP", "BRL"},
+    "¥": {"JPY", "CNY"},
+    "kr": {"SEK", "NOK", "DKK", "ISK"},
+    "Rs": {"INR", "PKR", "LKR", "NPR"},
+}
+LOCAL = {
+    "EUR": "euro euros",
+    "RUB": "₽ руб р",
+    "UAH": "₴ грн",
+    "PLN": "zł",
+    "CZK": "kč",
+    "CHF": "fr sfr",
+    "TRY": "₺ tl",
+    "USD": "us$ $us u$s",
+    "CAD": "c$",
+    "AUD": "au$",
+    "SGD": "s$",
+    "JPY": "円",
+    "CNY": "元 rmb",
+    "KRW": "원",
+    "IDR": "rp",
+    "MYR": "rm",
+    "THB": "฿",
+    "NGN": "₦",
+    "$": "dollars",
+}
+
+
+@cache
+def _signs() -> dict[str, str]:
+    from babel import Locale
+
+    english = Locale("en")
+    signs = {code.casefold(): code for code in english.currencies}
+    signs |= {sign.casefold(): code for code, sign in english.currency_symbols.items()}
+    signs |= {sign: code for code, local in LOCAL.items() for sign in local.split()}
+    return signs | {sign.casefold(): sign for sign in SHARED}
+
+
+def currency_of(sign: str) -> str | None:
+    return _signs().get(sign.casefold().replace(" ", "").rstrip("."))
+
+
+def same_currency(one: str, other: str) -> bool:
+    return one == other or one in SHARED.get(other, ()) or other in SHARED.get(one, ())
