@@ -1,0 +1,31 @@
+"""The `goingrate` command: what it offers, and how errors become exit codes."""
+
+import os
+import sys
+
+import typer
+
+from features.errors import BadInput, GoingrateError
+from goingrate import output
+from goingrate.commands import database
+
+app = typer.Typer(
+    help="Price ranges from a table of past sales. Start with: import FILE, train, serve.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+app.command(rich_help_panel="Database")(database.migrate)
+app.command(rich_help_panel="Database")(database.backup)
+
+
+def main() -> None:
+    # A spawned worker starts as `python -c`, which would otherwise import the user's files from the working folder.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        app()
+    except (GoingrateError, OSError) as error:
+        output.note(f"Error: {error}")
+        mistaken = isinstance(error, BadInput | FileNotFoundError | IsADirectoryError | NotADirectoryError)
+        sys.exit(output.BAD_INPUT if mistaken else output.FAILED)

@@ -1,0 +1,125 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
+
+from features.errors import BadInput, Unavailable
+from store import schema
+
+WAIT_SECONDS = 30  # for another writer: longer than any training's write, and than most imports
+_WRITERS_LOCK = 0x676F696E67  # any number will do, if every process uses the same
+# Without these, a server that vanishes from the network holds a caller for minutes.
+_POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        address = _parse(url)
+        self.is_sqlite = address.drivername == "sqlite"
+        self.name = address.database if self.is_sqlite else "PostgreSQL"
+        # With no isolation level, sqlite3 leaves it to `write` to begin transactions.
+        arguments = {"timeout": WAIT_SECONDS, "isolation_level": None} if self.is_sqlite else {}
+        self.engine = create_engine(
+            address, connect_args=arguments, pool_pre_ping=not self.is_sqlite, hide_parameters=True
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _prepare_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Each statement sees what was committed when it began."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise Unavailable(f"The database ({self.name}) cannot be used: {cause}") from error
+
+    @contextmanager
+    def write(self, in_turn: bool = True) -> Iterator[Connection]:
+        """One durable transaction. Writers take turns, so the ids that they hand out are in the order of commits.
+
+        A writer that needs no such order may pass `in_turn=False`, and on PostgreSQL it then waits for nobody.
+        """
+        with self.read() as connection, connection.begin():
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # a read that turns into a write would not wait
+            elif in_turn:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def open_database(url: str, migrate: bool = False) -> Database:
+    """SQLite and an empty database are migrated unasked; a PostgreSQL that replicas may be using is not."""
+    database = Database(url)
+    try:
+        with database.read() as connection:
+            found = schema.version(connection)
+        if found != schema.NEWEST:
+            if found and not (migrate or database.is_sqlite):
+                raise Unavailable(f"The database has schema {found}, not {schema.NEWEST}. Run: goingrate migrate")
+            with database.write() as connection:
+                schema.upgrade(connection)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def insert_rows(connection: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -> None:
+    """Insert by the driver's fastest route. Each row has a plain value for each of the table's columns, in order."""
+    quote = connection.dialect.identifier_preparer.quote
+    target = f"{quote(table.name)} ({', '.join(quote(column.name) for column in table.columns)})"
+    cursor: Any = connection.connection.cursor()
+    if connection.dialect.name == "sqlite":
+        cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(table.columns))})", rows)
+    else:
+        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+    cursor.close()
+
+
+def _parse(url: str) -> URL:
+    remedy = "Set GOINGRATE_DATABASE_URL to sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
+    try:
+        address = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise BadInput(f"The database URL cannot be read. {remedy}.") from None  # the cause quotes the password
+    if "@" in f"{address.host}{address.database}" and address.password:
+        raise BadInput("The database URL has a second @. Write the one in the password as %40.")
+    if address.get_backend_name() in ("postgres", "postgresql"):
+        return address.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **address.query})
+    if address.get_backend_name() != "sqlite" or address.database in (None, "", ":memory:"):
+        raise BadInput(f"The database URL names neither a SQLite file nor PostgreSQL. {remedy}.")
+    return address.set(drivername="sqlite")
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:  # two processes that both switch a new file do not wait
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA cache_size = -65536")  # KiB: holds the index of a few million sales
+    connection.execute("PRAGMA journal_size_limit = 67108864")  # or the log stays as large as the largest import

@@ -1,0 +1,86 @@
+"""The tables of sales and models. Times are seconds since 1970, so no database reads a zone into them."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
+
+metadata = MetaData()
+_Id = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER makes a key SQLite's own row number
+
+# One row, which every worker polls.
+market = Table(
+    "market",
+    metadata,
+    Column("revision", BigInteger, nullable=False),  # rises with every change to the sales
+    Column("held", Boolean, nullable=False),  # since a rollback: training promotes nothing
+    Column("known_columns", Text, nullable=False),  # JSON: of every version's spec, pruned ones too
+)
+
+# At most one row: the spec last used.
+specs = Table("specs", metadata, Column("spec", Text, nullable=False))
+
+# A file or an HTTP batch.
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", _Id, primary_key=True, autoincrement=False),
+    Column("source", Text, nullable=False),
+    Column("recorded_at", Double, nullable=False),
+    Column("added", Integer, nullable=False),
+    Column("unchanged", Integer, nullable=False),
+    Column("corrected", Integer, nullable=False),
+    Column("withdrawn", Integer, nullable=False),
+    Column("undone", Boolean, nullable=False),
+)
+
+# A row counts from the revision `since` up to, but not at, the revision `until`. Nothing else in it ever changes:
+# a correction ends one row and adds another with the same identity.
+sales = Table(
+    "sales",
+    metadata,
+    Column("id", _Id, primary_key=True, autoincrement=False),
+    Column("identity", BigInteger, nullable=False),
+    Column("import_id", BigInteger, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("until", BigInteger),
+    Column("recorded_at", Double, nullable=False),
+    Column("price", Double, nullable=False),
+    Column("day", Double),
+    Column("sale_id", Text),
+    Column("prediction_id", Text),
+    Column("item", Text, nullable=False),  # JSON
+    Index("sales_identity", "identity"),
+    Index("sales_until", "until", sqlite_where=text("until IS NOT NULL"), postgresql_where=text("until IS NOT NULL")),
+)
+
+# A later import that supplied a row again, which therefore outlives the undoing of the first.
+repeats = Table(
+    "repeats",
+    metadata,
+    Column("row_id", BigInteger, primary_key=True),
+    Column("import_id", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+withdrawals = Table(
+    "withdrawals",
+    metadata,
+    Column("identity", _Id, primary_key=True, autoincrement=False),
+    Column("recorded_at", Double, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("created_at", Double, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("card", Text, nullable=False),  # JSON
+    Column("saved", LargeBinary, nullable=False),
+)
+
+# A stack: the last is live, and a rollback removes it.
+promotions = Table(
+    "promotions",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("version", Integer, nullable=False),
+)
