@@ -14,8 +14,9 @@ MULTIPLES = {"k": 1e3, "тыс": 1e3, "万": 1e4, "lakh": 1e5, "lac": 1e5, "cr":
 MULTIPLES |= dict.fromkeys(("mn", "mio", "million", "млн"), 1e6)
 
 _WRITTEN = re.compile(
-    r"(?P<sign>[-+]?) ?(?P<before>[^\d\-+(.,][^\d\-+(,]*?)?? ?(?P<inner>-?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<power>[eE][-+]?\d{1,3})?(?:[.,]-{1,2}|/-|:-|\.)? ?(?P<after>\D*|[a-zм]{1,2}[23])"
+    r"(?P<sign>[-+]?) ?(?P<before>[^\d\-+(.,][^\d\-+(,]*?(?:(?<=[a-zA-Z])\.)?)?? ?(?P<inner>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<power>[eE][-+]?\d{1,3})?"
+    r"(?:[.,]-{1,2}|/-|:-|\.)? ?(?P<after>\D*|[a-zм]{1,2}[23])"
 )
 _GROUPED = {
     mark: re.compile(

@@ -15,7 +15,7 @@ LABEL = Column(type="category")
 
 
 def aliases(spec: Spec) -> dict[str, str]:
-    """The spec's name for `price`, `sold_at` and `sale_id`, which work in every market that has no other use for them."""
+    """The spec's name for `price`, `sold_at` and `sale_id`, which work wherever no column is called so."""
     own = {"price": spec.price, "sold_at": spec.date, "sale_id": spec.sale_id}
     taken = {plain_name(name) for name in spec.columns}
     return {alias: name or alias for alias, name in own.items() if plain_name(alias) not in taken}
