@@ -1,0 +1,81 @@
+"""What the skew check watches: one number a row for each column, each feature and the predictions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from features.items import Array, Items
+from features.pipeline import State
+from features.spec import Spec
+
+Role = Literal["column", "feature", "prediction"]
+Measure = Literal["value", "date", "length", "label", "code"]
+MEASURES: dict[str, Measure] = {"category": "label", "grade": "label", "text": "length", "date": "date"}
+LARGEST = 1e30  # fits a float32, and a sum of such values stays finite
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    role: Role
+    name: str
+    columns: tuple[str, ...]
+    measure: Measure
+    values: Array  # floats, with NaN for missing
+    shown: bool = True  # whether a report may spell out its values
+    follows_calendar: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.role} {self.name}"
+
+
+def compact(matrix: Array) -> Array:
+    """Feature values at the precision of the log, so that logged and training values fall into the same bins."""
+    return np.asarray(np.clip(matrix, -LARGEST, LARGEST), np.float32)
+
+
+def label_values(items: Items, name: str) -> Array:
+    keys = items.keys(name)
+    return np.where(keys == 0, np.nan, keys)
+
+
+def column_signals(spec: Spec, items: Items) -> Iterator[Signal]:
+    for name in spec.inputs:
+        column, values = spec.columns[name], items[name]
+        measure = MEASURES.get(column.type, "value")
+        if measure == "label":
+            values = label_values(items, name)
+        elif measure == "length":
+            values = np.array([np.nan if text is None else len(text) for text in values.tolist()], np.float64)
+        elif column.type == "vector":
+            measure, values = "length", np.linalg.norm(compact(values).astype(np.float64), axis=1)
+        yield Signal("column", name, (name,), measure, values, column.show or measure == "length", measure == "date")
+
+
+def feature_signals(state: State, matrix: Array) -> Iterator[Signal]:
+    """A feature that fills several columns of the matrix is watched by which of them is the largest."""
+    spec, matrix = state.spec, compact(matrix)
+    for name, feature in spec.features.items():
+        block, columns = matrix[:, state.slices[name]].astype(np.float64), spec.columns_of(name)
+        if block.shape[1] == 1:
+            values = block[:, 0]
+        else:
+            values = np.where(np.isnan(block).any(axis=1), np.nan, block.argmax(axis=1) if block.size else np.nan)
+        measure: Measure = "code" if feature.is_categorical or block.shape[1] != 1 else "value"
+        # A statistic of a seller's prices does not name the seller, but a ratio can give its numbers away.
+        numbers = [c for c in columns if c != spec.date and spec.columns[c].type not in ("category", "text")]
+        shown = feature.is_price or all(spec.columns[c].show for c in numbers)
+        yield Signal("feature", name, columns, measure, values, shown, feature.follows_calendar)
+
+
+def signals(state: State, items: Items, matrix: Array, ranges: Array) -> list[Signal]:
+    """`ranges` are the model's own, before the market adjustment."""
+    spec = state.spec
+    return [
+        *column_signals(spec, items),
+        *feature_signals(state, matrix),
+        Signal("prediction", "q50", spec.inputs, "value", ranges[:, 1]),
+        Signal("prediction", "q90 / q10", spec.inputs, "value", ranges[:, 2] / ranges[:, 0]),
+    ]
