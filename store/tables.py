@@ -1,6 +1,10 @@
 """The tables of sales and models. Times are seconds since 1970, so no database reads a zone into them."""
 
+from datetime import UTC, datetime
+
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, text
+
+LARGEST_ID = 2**31 - 1  # a number past this is not found, rather than an overflow in the driver
 
 metadata = MetaData()
 _Id = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER makes a key SQLite's own row number
@@ -84,3 +88,7 @@ promotions = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("version", Integer, nullable=False),
 )
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -1,0 +1,127 @@
+"""How rows of sales begin and end, inside one write. A row is never edited, so any past revision can be read."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import orjson
+from sqlalchemy import Column, Connection, Executable, Row, bindparam, func, select, union_all, update
+
+from store.database import insert_rows
+from store.identities import Content, is_same
+from store.tables import imports, market, repeats, sales, withdrawals
+
+CONTENT = sales.c.price, sales.c.day, sales.c.sale_id, sales.c.prediction_id, sales.c.item
+STANDS = sales.c.until.is_(None)
+SOME = bindparam("some", expanding=True, type_=sales.c.identity.type)
+_CHUNK = 10_000  # values in one statement; SQLite takes 32,766
+
+
+def next_id(connection: Connection, column: Column[int]) -> int:
+    return (connection.scalar(select(func.max(column))) or 0) + 1
+
+
+def next_revision(connection: Connection) -> int:
+    rise = update(market).values(revision=market.c.revision + 1).returning(market.c.revision)
+    return int(connection.execute(rise).scalar_one())
+
+
+def for_each(connection: Connection, query: Executable, values: Iterable[int]) -> Iterator[Row[Any]]:
+    """The rows of a query that says `in_(SOME)`, for any number of values."""
+    ordered = sorted(values)  # the index is then read front to back
+    for start in range(0, len(ordered), _CHUNK):
+        yield from connection.execute(query, {"some": ordered[start : start + _CHUNK]}).all()
+
+
+def end_rows(connection: Connection, ids: Sequence[int], revision: int) -> None:
+    ending = update(sales).where(sales.c.id.in_(SOME)).values(until=revision)
+    for start in range(0, len(ids), _CHUNK):
+        connection.execute(ending, {"some": ids[start : start + _CHUNK]})
+
+
+def merge(connection: Connection, offered: dict[int, Content], import_id: int, complete: bool) -> dict[str, int]:
+    """Store what is new or changed among `offered`, which this uses up, and count what became of each sale."""
+    first_id, withdrawn = next_id(connection, sales.c.id), 0
+    unchanged: list[int] = []
+    corrected: list[int] = []
+    if first_id > 1:
+        gone = select(withdrawals.c.identity).where(withdrawals.c.identity.in_(SOME))
+        for (identity,) in for_each(connection, gone, (key for key, sale in offered.items() if sale[2] is not None)):
+            del offered[identity]
+            withdrawn += 1
+        standing = select(sales.c.id, sales.c.identity, *CONTENT).where(STANDS, sales.c.identity.in_(SOME))
+        for row in for_each(connection, standing, offered):
+            row_id, identity, stored = row[0], row[1], tuple(row[2:])
+            if is_same(stored, offered[identity]):
+                del offered[identity]
+                unchanged.append(row_id)
+            else:
+                price, day, sale_id, prediction_id, item = offered[identity]
+                offered[identity] = price, day, sale_id, prediction_id or stored[3], item
+                corrected.append(row_id)
+        if complete and not corrected:
+            unchanged += _take_lookalikes(connection, offered, set(unchanged))
+    if offered:
+        revision, now = next_revision(connection), time.time()
+        end_rows(connection, corrected, revision)
+        numbered = enumerate(offered.items(), first_id)
+        insert_rows(connection, sales, ((n, key, import_id, revision, None, now, *sale) for n, (key, sale) in numbered))
+    if unchanged:
+        insert_rows(connection, repeats, ((row_id, import_id) for row_id in sorted(unchanged)))
+    added = len(offered) - len(corrected)
+    return {"added": added, "unchanged": len(unchanged), "corrected": len(corrected), "withdrawn": withdrawn}
+
+
+def _take_lookalikes(connection: Connection, offered: dict[int, Content], taken: set[int]) -> list[int]:
+    """Pair offered sales with stored ones of equal values, one for one. An export has nothing else to be known by."""
+    waiting: dict[tuple[float, float | None], list[int]] = {}
+    for identity, (price, day, sale_id, _, _) in offered.items():
+        if sale_id is None:
+            waiting.setdefault((price, day), []).append(identity)
+    if not waiting:
+        return []
+    candidates = select(sales.c.id, sales.c.price, sales.c.day, sales.c.item).where(STANDS, sales.c.sale_id.is_(None))
+    if days := [day for _, day in waiting if day is not None]:
+        candidates = candidates.where(sales.c.day.between(min(days), max(days)) | sales.c.day.is_(None))
+    by_item: dict[tuple[float, float | None, bytes], list[int]] = {}
+    paired = []
+    for row_id, price, day, item in connection.execute(candidates.order_by(sales.c.id)):
+        for identity in waiting.pop((price, day), ()):
+            by_item.setdefault((price, day, _in_order(offered[identity][4])), []).append(identity)
+        if by_item and row_id not in taken and (alike := by_item.get((price, day, _in_order(item)))):
+            del offered[alike.pop()]
+            paired.append(row_id)
+    return paired
+
+
+def _in_order(item: str) -> bytes:
+    return orjson.dumps(orjson.loads(item), option=orjson.OPT_SORT_KEYS)
+
+
+def supplies() -> Any:
+    """Each row with each import that supplied it and has not been undone: `id`, `identity` and `import_id`."""
+    first = select(sales.c.id, sales.c.identity, sales.c.import_id)
+    again = select(sales.c.id, sales.c.identity, repeats.c.import_id).join(repeats, repeats.c.row_id == sales.c.id)
+    both = union_all(first, again).subquery()
+    return select(both).join(imports, imports.c.id == both.c.import_id).where(~imports.c.undone).subquery()
+
+
+def unsupply(connection: Connection, import_id: int) -> dict[str, int]:
+    """Give each sale of this import the values of the latest other import that supplied it, or else end it."""
+    supply = supplies()
+    touched = set(connection.scalars(select(supply.c.identity).where(supply.c.import_id == import_id)))
+    connection.execute(update(imports).where(imports.c.id == import_id).values(undone=True))
+    current = select(sales.c.identity, sales.c.id).where(STANDS, sales.c.identity.in_(SOME))
+    standing = {identity: row_id for identity, row_id in for_each(connection, current, touched)}  # not if withdrawn
+    others = select(supply.c.identity, supply.c.id, supply.c.import_id).where(supply.c.identity.in_(SOME))
+    found = for_each(connection, others.order_by(supply.c.import_id, supply.c.id), standing)
+    latest = {identity: (row_id, supplier) for identity, row_id, supplier in found}
+    earlier = {row_id: supplier for identity, (row_id, supplier) in latest.items() if row_id != standing[identity]}
+    ended = [row_id for identity, row_id in standing.items() if latest.get(identity, (None,))[0] != row_id]
+    if ended:
+        revision = next_revision(connection)
+        end_rows(connection, sorted(ended), revision)
+        old = select(sales.c.id, sales.c.identity, sales.c.recorded_at, *CONTENT).where(sales.c.id.in_(SOME))
+        rows = enumerate(for_each(connection, old.order_by(sales.c.id), earlier), next_id(connection, sales.c.id))
+        insert_rows(connection, sales, [(n, row[1], earlier[row[0]], revision, None, *row[2:]) for n, row in rows])
+    return {"removed": len(ended) - len(earlier), "restored": len(earlier), "kept": len(standing) - len(ended)}

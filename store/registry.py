@@ -1,0 +1,135 @@
+"""The model versions, and which of them is live."""
+
+import json
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, exists, insert, select, update
+
+from features.errors import BadInput, GoingrateError, NotFound
+from pricing import saved
+from pricing.model import Model
+from store.database import Database
+from store.identities import storable
+from store.ledger import next_id
+from store.predictions import predictions
+from store.tables import LARGEST_ID, iso_time, market, models, promotions
+
+KEPT = 10  # the newest versions, and as many steps of rollback
+LIVE_VERSION = select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What a training compares with, and has to find unchanged in order to promote."""
+
+    promoted: tuple[int, ...]  # the live version first, then those that rollbacks would return to
+    held: bool
+
+
+def standing(database: Database) -> Standing:
+    with database.read() as connection:
+        return _standing(connection)
+
+
+def live_version(database: Database) -> int | None:
+    with database.read() as connection:
+        return connection.scalar(LIVE_VERSION)
+
+
+def add_model(database: Database, model: Model, verdict: str = "") -> int:
+    """Store a version without promoting it."""
+    content = saved.save(model)
+    with database.write() as connection:
+        return _insert(connection, model, content, verdict)
+
+
+def add_and_promote(database: Database, model: Model, verdict: str, compared_with: Standing) -> int | None:
+    """Both or neither: None if a promotion or a rollback has happened since `compared_with`."""
+    content = saved.save(model)
+    with database.write() as connection:
+        if _standing(connection) != compared_with:
+            return None
+        version = _insert(connection, model, content, verdict)
+        _push(connection, version, held=False)
+    return version
+
+
+def load_model(database: Database, version: int) -> Model:
+    with database.read() as connection:
+        query = select(models.c.saved).where(models.c.version == version)
+        content = connection.scalar(query) if 0 < version <= LARGEST_ID else None
+    if content is None:
+        raise _no_such(version)
+    try:
+        return saved.load(content)
+    except GoingrateError as error:
+        raise GoingrateError(f"Version {version} does not load. {error}") from error
+
+
+def list_models(database: Database) -> list[dict[str, Any]]:
+    query = select(models.c.version, models.c.created_at, models.c.verdict, models.c.card).order_by(models.c.version)
+    with database.read() as connection:
+        live, rows = connection.scalar(LIVE_VERSION), connection.execute(query).all()
+    return [
+        {"version": n, "live": n == live, "created_at": iso_time(at), "verdict": verdict, "card": json.loads(card)}
+        for n, at, verdict, card in rows
+    ]
+
+
+def promote(database: Database, version: int) -> None:
+    """Going back to an older version is a rollback by another name, and holds as one. Any other lifts the hold."""
+    load_model(database, version)
+    with database.write() as connection:
+        if not connection.scalar(select(exists().where(models.c.version == version))):  # pruned this instant
+            raise _no_such(version)
+        _push(connection, version, held=version < (connection.scalar(LIVE_VERSION) or 0))
+
+
+def rollback(database: Database) -> int:
+    """Return to the version that was live before this one, and hold it against the next training."""
+    with database.write() as connection:
+        promoted = _standing(connection).promoted
+        if len(promoted) < 2:
+            raise BadInput("No version was live before this one. Choose one from `goingrate models` and promote it.")
+        load_model(database, promoted[1])
+        connection.execute(delete(promotions).where(promotions.c.id == next_id(connection, promotions.c.id) - 1))
+        connection.execute(update(market).values(held=True))
+    return promoted[1]
+
+
+def prune(database: Database) -> list[int]:
+    """Delete the old versions that neither a rollback nor the replay of a logged request needs."""
+    with database.write() as connection:
+        connection.execute(delete(promotions).where(promotions.c.id < next_id(connection, promotions.c.id) - KEPT))
+        unneeded = delete(models).where(
+            models.c.version < next_id(connection, models.c.version) - KEPT,
+            ~exists().where(promotions.c.version == models.c.version),
+            ~exists().where(predictions.c.version == models.c.version),
+        )
+        return sorted(connection.scalars(unneeded.returning(models.c.version)))
+
+
+def _standing(connection: Connection) -> Standing:
+    promoted = tuple(connection.scalars(LIVE_VERSION.limit(None)))
+    return Standing(promoted, connection.execute(select(market.c.held)).scalar_one())
+
+
+def _insert(connection: Connection, model: Model, content: bytes, verdict: str) -> int:
+    version = next_id(connection, models.c.version)
+    entry = {"version": version, "created_at": time.time(), "verdict": storable(verdict), "saved": content}
+    connection.execute(insert(models), entry | {"card": json.dumps(model.card)})
+    known = {*json.loads(connection.execute(select(market.c.known_columns)).scalar_one()), *model.spec.columns}
+    connection.execute(update(market).values(known_columns=json.dumps(sorted(known))))
+    return version
+
+
+def _push(connection: Connection, version: int, held: bool) -> None:
+    if connection.scalar(LIVE_VERSION) != version:
+        connection.execute(insert(promotions).values(id=next_id(connection, promotions.c.id), version=version))
+    connection.execute(update(market).values(held=held))
+
+
+def _no_such(version: int) -> NotFound:
+    return NotFound(f"There is no version {version}. List them with: goingrate models", "version")

@@ -1,0 +1,162 @@
+"""Recording, withdrawing and reading sales."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+from sqlalchemy import ColumnElement, exists, insert, select
+
+from features.errors import BadInput, NotFound
+from features.items import SECONDS_A_DAY, Array, Sales
+from features.spec import Spec
+from features.values import NewSale, stored_items
+from store import ledger
+from store.database import Database
+from store.identities import identify, identity_of, storable
+from store.ledger import CONTENT, SOME, STANDS
+from store.specs import replace_spec
+from store.tables import LARGEST_ID, imports, iso_time, market, sales, withdrawals
+
+_ROWS_AT_ONCE = 20_000  # decoded as dicts, which take ten times the memory of the arrays that they become
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    import_id: int
+    added: int
+    unchanged: int
+    corrected: int
+    withdrawn: int  # earlier, and so not stored again
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    removed: int
+    restored: int  # to the values that they had before the import corrected them
+    kept: int  # because another import also supplied them
+
+
+def add_sales(
+    database: Database, new: Iterable[NewSale], source: str, spec: Spec | None = None, complete: bool = False
+) -> Added:
+    """All or nothing. `complete` says that the source holds no more than is stored, so equal values are one sale."""
+    offered, differed = identify(new)  # before the write begins, so that parsing holds up no other writer
+    with database.write() as connection:
+        import_id = ledger.next_id(connection, imports.c.id)
+        counts = ledger.merge(connection, offered, import_id, complete)
+        counts["corrected"] += sum(differed)
+        counts["unchanged"] += len(differed) - sum(differed)
+        entry = {"id": import_id, "source": storable(source), "recorded_at": time.time(), "undone": False}
+        connection.execute(insert(imports), entry | counts)
+        if spec is not None:
+            replace_spec(connection, spec)
+    return Added(import_id, **counts)
+
+
+def withdraw(database: Database, sale_id: str) -> None:
+    """For good: no later import brings it back. Withdrawing it again changes nothing."""
+    identity = identity_of(sale_id)
+    with database.write() as connection:
+        rows = connection.execute(select(sales.c.id, sales.c.until).where(sales.c.identity == identity)).all()
+        if not rows:
+            raise NotFound(f'No sale has the sale_id "{storable(sale_id)}".', "sale_id")
+        if not connection.scalar(select(exists().where(withdrawals.c.identity == identity))):
+            connection.execute(insert(withdrawals).values(identity=identity, recorded_at=time.time()))
+            standing = [row_id for row_id, until in rows if until is None]
+            ledger.end_rows(connection, standing, ledger.next_revision(connection))
+
+
+def list_imports(database: Database, newest: int | None = None) -> list[dict[str, Any]]:
+    with database.read() as connection:
+        rows = connection.execute(select(imports).order_by(imports.c.id.desc()).limit(newest)).mappings().all()
+    return [{**row, "recorded_at": iso_time(row["recorded_at"])} for row in reversed(rows)]
+
+
+def undo_import(database: Database, import_id: int) -> Undone:
+    with database.write() as connection:
+        state = select(imports.c.undone).where(imports.c.id == import_id)
+        undone = connection.scalar(state) if 0 < import_id <= LARGEST_ID else None
+        if undone is None:
+            raise NotFound(f"There is no import {import_id}. List them with: goingrate imports")
+        if undone:
+            raise BadInput(f"Import {import_id} is already undone.")
+        return Undone(**ledger.unsupply(connection, import_id))
+
+
+def revision(database: Database) -> int:
+    with database.read() as connection:
+        return int(connection.execute(select(market.c.revision)).scalar_one())
+
+
+def load_sales(
+    database: Database, spec: Spec, after_id: int = 0, newest: int | None = None, revision: int | None = None
+) -> Sales:
+    """The sales recorded after the row `after_id`, or the `newest` of them, as they stood at `revision` or now."""
+    fields = sales.c.id, sales.c.import_id, sales.c.price, sales.c.day, sales.c.recorded_at, sales.c.item
+    query = select(*fields).where(sales.c.id > after_id, _stood_at(revision))
+    if newest is not None:
+        last = query.order_by(sales.c.id.desc()).limit(newest).subquery()
+        query = select(last)
+    with database.read() as connection:
+        found = connection.execution_options(stream_results=newest is None).execute(query.order_by("id"))
+        parts = [_as_sales(spec, rows) for rows in found.partitions(_ROWS_AT_ONCE)]
+    return Sales.join(parts or [_as_sales(spec, [])])
+
+
+def stored_rows(database: Database) -> Iterator[NewSale]:
+    query = select(*CONTENT).where(STANDS).order_by(sales.c.id).execution_options(yield_per=_ROWS_AT_ONCE)
+    with database.read() as connection, connection.execute(query) as rows:
+        for price, day, sale_id, prediction_id, item in rows:
+            yield NewSale(price, day, sale_id, prediction_id, orjson.loads(item), None)
+
+
+def outcomes(database: Database, after_id: int, newest: int) -> dict[int, str]:
+    """The prediction ids, by row id, among the sales that `load_sales` gives for the same arguments."""
+    query = select(sales.c.id, sales.c.prediction_id).where(sales.c.id > after_id, STANDS)
+    with database.read() as connection:
+        rows = connection.execute(query.order_by(sales.c.id.desc()).limit(newest))
+        return {row_id: prediction_id for row_id, prediction_id in rows if prediction_id is not None}
+
+
+def ended_between(database: Database, after: int, up_to: int) -> list[int]:
+    """The ids of the rows withdrawn, corrected or undone after one revision and by another."""
+    with database.read() as connection:
+        return sorted(connection.scalars(select(sales.c.id).where(sales.c.until > after, sales.c.until <= up_to)))
+
+
+def revision_of(database: Database, row_id: int) -> int:
+    with database.read() as connection:
+        return connection.scalar(select(sales.c.since).where(sales.c.id == row_id)) or 0
+
+
+def restated(database: Database, last_id: int) -> list[int]:
+    """The rows after `last_id` that are a sale from before it over again, corrected or imported anew."""
+    before = sales.alias()
+    earlier = exists().where(before.c.identity == sales.c.identity, before.c.id <= last_id)
+    with database.read() as connection:
+        return list(connection.scalars(select(sales.c.id).where(sales.c.id > last_id, earlier)))
+
+
+def imports_supplying(database: Database, ids: Array) -> list[int]:
+    """The imports that would all have to be undone for these rows to go."""
+    supply = ledger.supplies()
+    query = select(supply.c.import_id).where(supply.c.id.in_(SOME)).distinct()
+    with database.read() as connection:
+        return sorted({import_id for (import_id,) in ledger.for_each(connection, query, ids.tolist())})
+
+
+def _stood_at(revision: int | None) -> ColumnElement[bool]:
+    return STANDS if revision is None else (sales.c.since <= revision) & (STANDS | (sales.c.until > revision))
+
+
+def _as_sales(spec: Spec, rows: Sequence[Sequence[Any]]) -> Sales:
+    ids, import_ids, prices, sold, recorded, items = zip(*rows, strict=True) if rows else [()] * 6
+    days = np.array(recorded, dtype=np.float64) / SECONDS_A_DAY
+    if spec.date is not None:
+        dated = np.array(sold, dtype=np.float64)
+        days = np.where(np.isnan(dated), days, dated)
+    values = stored_items(spec, orjson.loads(f"[{','.join(items)}]"), days)
+    return Sales(values, np.array(prices, np.float64), days, np.array(ids, np.int64), np.array(import_ids, np.int64))
