@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from features.items import Array, Items
+from features.kinds.category import Category
 from features.pipeline import State
 from features.spec import Spec
 
@@ -55,15 +56,13 @@ def column_signals(spec: Spec, items: Items) -> Iterator[Signal]:
 
 
 def feature_signals(state: State, matrix: Array) -> Iterator[Signal]:
-    """A feature that fills several columns of the matrix is watched by which of them is the largest."""
+    """A feature that fills several columns of the matrix is watched by its first, or by the code of a one-hot."""
     spec, matrix = state.spec, compact(matrix)
     for name, feature in spec.features.items():
         block, columns = matrix[:, state.slices[name]].astype(np.float64), spec.columns_of(name)
-        if block.shape[1] == 1:
-            values = block[:, 0]
-        else:
-            values = np.where(np.isnan(block).any(axis=1), np.nan, block.argmax(axis=1) if block.size else np.nan)
-        measure: Measure = "code" if feature.is_categorical or block.shape[1] != 1 else "value"
+        one_hot = isinstance(feature, Category) and feature.encoding == "one_hot"
+        values = block @ np.arange(1, block.shape[1] + 1) if one_hot else block[:, 0]
+        measure: Measure = "code" if feature.is_categorical or one_hot else "value"
         # A statistic of a seller's prices does not name the seller, but a ratio can give its numbers away.
         numbers = [c for c in columns if c != spec.date and spec.columns[c].type not in ("category", "text")]
         shown = feature.is_price or all(spec.columns[c].show for c in numbers)
