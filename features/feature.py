@@ -37,8 +37,13 @@ class Rows:
             values = self.values[name]
             return values if values.ndim == 1 else values[0]
         if column.type == "grade":
-            return look_up(*_ranks(column.levels), self.items.keys(name), np.nan)
+            return grade_ranks(column, self.items.keys(name))
         return self.items[name]
+
+
+def grade_ranks(column: Column, keys: Array) -> Array:
+    """From 0 for the worst level; NaN for a label that is not among the levels."""
+    return look_up(*_ranks(column.levels), keys, np.nan)
 
 
 @cache

@@ -1,5 +1,7 @@
 """Groups of like items, named by 63-bit keys and found in sorted tables."""
 
+from collections.abc import Sequence, Sized
+
 import numpy as np
 
 from features.compiled import compiled
@@ -83,5 +85,5 @@ def find_each(table: Array, starts: Array, keys: Array) -> Array:
     return places
 
 
-def starts_of(stretches: list[Array]) -> Array:
+def starts_of(stretches: Sequence[Sized]) -> Array:
     return np.cumsum([0, *map(len, stretches)])

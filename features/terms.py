@@ -40,7 +40,7 @@ def _is_letter(byte: int) -> bool:
 
 
 @compiled
-def _words(text: Array, salt: int, tokens: Array) -> int:
+def words(text: Array, salt: int, tokens: Array) -> int:
     """Each word, and each pair of neighbours."""
     count, word, previous = 0, 0, 0
     for place in range(len(text) + 1):
@@ -78,7 +78,7 @@ def block_tokens(block: Array, knots: Array, salt: int, inputs: Inputs, row: int
     if kind == WORDS or kind == LETTERS:  # noqa: SIM109
         at = source * inputs.keys.shape[1] + row
         text = inputs.text[inputs.ends[at] : inputs.ends[at + 1]]
-        count = _words(text[:WORDS_READ], salt, tokens) if kind == WORDS else _letters(text[:LETTERS_READ], salt, tokens)
+        count = words(text[:WORDS_READ], salt, tokens) if kind == WORDS else _letters(text[:LETTERS_READ], salt, tokens)
         values[:count] = 1 / np.sqrt(max(count, 1))
         return count
     if kind == LEVEL or np.isnan(inputs.numbers[source, row]):

@@ -1,0 +1,97 @@
+"""Fits LightGBM, and turns its trees into a `Forest`."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import joblib
+import lightgbm
+import numpy as np
+
+from features.items import Array
+from pricing.forest import AS_BIT, IN_STEP, MISSING_HIGH, MISSING_LOW, NODE, Forest, ordered
+
+Task, Result = TypeVar("Task"), TypeVar("Result")
+
+# Each fit has one thread, and several run at once. That wastes less than LightGBM's own threads, most of all in a
+# container with a CPU limit, and gives the same trees on any number of cores.
+COMMON = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "feature_pre_filter": False}
+PATIENCE = 20  # rounds without a better held-out loss
+
+
+def in_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        return list(pool.map(work, tasks))
+
+
+class Boosted(NamedTuple):
+    booster: lightgbm.Booster  # fitted on every row
+    unseen: Array  # each row's output from trees that were fitted without its fold
+
+
+class Examples(NamedTuple):
+    inputs: Array
+    weights: Array
+    folds: Array
+    categorical: list[int]
+
+
+def cross_fit(examples: Examples, jobs: list[tuple[dict[str, Any], Array]]) -> list[Boosted]:
+    """For each job's settings and targets, fit every fold until it stops gaining, then all the rows for as long."""
+    inputs, weights, folds, categorical = examples
+    shared = {name: jobs[0][0][name] for name in ("max_bin", "seed")} | COMMON
+    binned = lightgbm.Dataset(inputs, np.zeros(len(inputs)), categorical_feature=categorical, params=shared).construct()
+
+    def part(rows: Array, targets: Array) -> lightgbm.Dataset:
+        subset = binned.subset(np.flatnonzero(rows)).construct()  # type: ignore[arg-type]
+        return subset.set_label(targets[rows]).set_weight(weights[rows])
+
+    def fit_fold(task: tuple[int, int]) -> tuple[int, Array]:
+        (settings, targets), held = jobs[task[0]], folds == task[1]
+        stop = lightgbm.early_stopping(PATIENCE, verbose=False)
+        booster = lightgbm.train(settings | COMMON, part(~held, targets), valid_sets=[part(held, targets)], callbacks=[stop])
+        return booster.best_iteration, flatten(booster)(inputs[held])
+
+    tasks = [(job, fold) for job in range(len(jobs)) for fold in np.unique(folds)]
+    unseen, rounds = np.empty((len(jobs), len(inputs))), np.zeros(len(jobs))
+    for (job, fold), (best, outputs) in zip(tasks, in_threads(fit_fold, tasks), strict=True):
+        unseen[job, folds == fold] = outputs
+        rounds[job] += best * len(jobs) / len(tasks)
+
+    def fit_all(job: int) -> Boosted:
+        settings, targets = jobs[job]
+        length = {"num_iterations": max(1, round(rounds[job] * 1.15))}  # more rows bear more rounds
+        return Boosted(lightgbm.train(settings | COMMON | length, part(folds >= 0, targets)), unseen[job])
+
+    return in_threads(fit_all, range(len(jobs)))
+
+
+def flatten(booster: lightgbm.Booster) -> Forest:
+    """Reads LightGBM's text form. Node 0 is a leaf worth nothing, which fills up the last line of trees."""
+    never = np.iinfo(np.int64).max
+    nodes, values, trees = [(never, 0, 0)], [0.0], []
+    for text in booster.model_to_string().split("end of trees")[0].split("\nTree=")[1:]:
+        tree = {name: cells.split() for name, _, cells in (line.partition("=") for line in text.splitlines())}
+        root, queue = len(nodes), [(0 if tree["split_feature"] else -1, 0)]
+        for node, depth in queue:
+            if node < 0:
+                nodes.append((never, 0, len(nodes)))
+                values.append(float(tree["leaf_value"][~node]))
+            else:
+                nodes.append((*_test(tree, node), root + len(queue)))
+                values.append(0.0)
+                queue += [(int(tree["left_child"][node]), depth + 1), (int(tree["right_child"][node]), depth + 1)]
+        trees.append((queue[-1][1], root))
+    depths, roots = np.array(sorted(trees + [(0, 0)] * (-len(trees) % IN_STEP))).T.reshape(2, -1, IN_STEP)
+    return Forest(np.array(nodes, NODE), np.array(values), roots.astype(np.uint32), depths.max(axis=1))
+
+
+def _test(tree: dict[str, list[str]], node: int) -> tuple[int, int]:
+    """A split's test and view. `decision_type` has a bit for categorical, one for default left, two for missing type."""
+    column, decision = int(tree["split_feature"][node]), int(tree["decision_type"][node])
+    threshold = float(tree["threshold"][node])
+    if decision & 1:
+        start, stop = map(int, tree["cat_boundaries"][int(threshold) :][:2])
+        return sum(int(word) << 32 * at for at, word in enumerate(tree["cat_threshold"][start:stop])), 4 * column + AS_BIT
+    missing_goes_left = decision & 2 if decision >> 2 else threshold >= 0  # read as 0 if never missing in training
+    return ordered(threshold), 4 * column + (MISSING_LOW if missing_goes_left else MISSING_HIGH)

@@ -1,0 +1,44 @@
+"""Sets each tail to hold 10% of held-out prices: overall, in each price band, for each gap and in each large group."""
+
+import numpy as np
+
+from features.items import Array
+from pricing.experience import MISSING, UNSEEN, Experience, Recall
+from pricing.quantiles import Calibration
+
+TAIL = 0.1
+SALES_A_BAND, MOST_BANDS = 600, 8
+LARGE_GROUP = 150
+# A cell's own correction counts for half with this many rows. A gap is expected to differ; a band or group is not.
+HALF_TRUST_GAP, HALF_TRUST = 40, 600
+SWEEPS = 3
+
+
+def calibrate(raw: Array, levels: Array, prices: Array, recall: Recall, real: Array, experience: Experience) -> Calibration:
+    """`raw` holds out-of-fold tails and middles. Made-up rows correct only the gaps that real sales seldom have."""
+    errors = prices - raw[:, 1]
+    needed = np.log(np.maximum(np.c_[-errors / raw[:, 0], errors / raw[:, 2]], 1e-3))  # the factor that would reach
+    count = int(np.clip(real.sum() // SALES_A_BAND, 1, MOST_BANDS))
+    bands = np.quantile(levels[real], np.arange(1, count) / count)
+    found = Calibration(bands, np.zeros((count, 2)), np.zeros((len(recall.gaps), 3, 2)), np.zeros((len(experience.table) + 1, 2)))
+
+    band_of = np.searchsorted(bands, levels)
+    cells = [(found.by_band[band], real & (band_of == band), HALF_TRUST) for band in range(count)]
+    for places in recall.places:
+        sizes = np.bincount(places[real & (places >= 0)])
+        cells += [(found.by_group[at], real & (places == at), HALF_TRUST) for at in np.argsort(-sizes)[:20] if sizes[at] >= LARGE_GROUP]
+    for line, gaps in enumerate(recall.gaps):
+        for kind in (MISSING, UNSEEN):
+            usual = (real & (gaps == kind)).sum() >= LARGE_GROUP
+            cells.append((found.by_gap[line, kind], gaps == kind, HALF_TRUST if usual else HALF_TRUST_GAP))
+    cells.append((found.by_band, real, 0))
+
+    indexed = [(factors, np.flatnonzero(mask), half) for factors, mask, half in cells if mask.sum() >= 2 / TAIL]
+    for _ in range(SWEEPS):
+        for factors, rows, half in indexed:
+            rank = int(np.ceil((len(rows) + 1) * (1 - TAIL))) - 1  # the finite-sample rank of conformal prediction
+            short = np.partition(needed[rows], rank, axis=0)[rank]
+            step = (short + factors) * len(rows) / (len(rows) + half) - factors if half else short
+            factors += step
+            needed[rows] -= step
+    return found

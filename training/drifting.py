@@ -1,0 +1,136 @@
+"""Learns from the history how the market moves: its trend, how fast to forget, and how much to trust a few sales.
+
+It replays episodes. In each, what the features know of the market stops at a cut-off, and the sales after it arrive.
+"""
+
+import os
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from features.items import Array, Sales
+from features.pipeline import transform
+from pricing import drift
+from pricing.drift import DAILY, FADE, HORIZON, PACE, POWER, START, STEP, TREND, TREND_DAYS, UNSEEN_START, WANDER, Drift
+from pricing.experience import Experience
+from pricing.market import enrol
+from pricing.quantiles import Quantiles
+from training.rehearsal import Rehearsal
+from training.scoring import pinball
+X=lambda k,d: type(d)(os.environ.get("X_"+k,d))
+
+MOST_FOLLOWED = 4  # keys
+EPISODES = 6
+SALES_AN_EPISODE = 6000
+WORTHWHILE = 3e-4  # of the loss; a setting moves from its default only for more than this
+
+# The defaults, which stand where there are no dates to learn from.
+MARKET = (0.01**2, 0.002**2, 0.002)
+GROUP = (0.01, 1e-4, 0.0)
+
+
+class Episode(NamedTuple):
+    slots: Array
+    unseen: Array
+    days: Array
+    frozen: Array
+    prices: Array
+
+
+def learn_drift(sales: Sales, experience: Experience, quantiles: Quantiles, rehearsal: Rehearsal, unseen: Array) -> Drift:
+    lines = experience.fineness[-MOST_FOLLOWED:].copy()
+    distinct = np.unique(np.floor(sales.days))
+    dated = rehearsal.folds[0].state.spec.date is not None and len(distinct) > 1
+    shared = np.zeros(8)
+    shared[[UNSEEN_START, WANDER, POWER, HORIZON]] = 1.0, 1.0, 1.0, 365.0
+    shared[STEP] = np.median(np.diff(distinct)) if dated else 1.0
+    found = Drift(lines, np.array([MARKET] + [GROUP] * len(lines)), shared)
+    if dated and len(distinct) >= 20:
+        shared[[TREND, TREND_DAYS]] = _trend(sales, rehearsal)
+        _tune(found, _episodes(sales, experience, quantiles, rehearsal, lines))
+    return found
+
+
+def _episodes(sales: Sales, experience: Experience, quantiles: Quantiles, rehearsal: Rehearsal, lines: Array) -> list[Episode]:
+    days = np.floor(sales.days)
+    distinct = np.unique(days[rehearsal.rows])
+    length = max(3, min(len(distinct) // 5, 30))
+    episodes = []
+    for at in np.unique(np.linspace(len(distinct) // 6, len(distinct) - length - 1, EPISODES).astype(int)):
+        cut, end, parts = distinct[at], distinct[at + length], []
+        for fold in rehearsal.folds:
+            rows = fold.rows[(days[fold.rows] > cut) & (days[fold.rows] <= end)]
+            items = sales.items.take(rows)
+            recall = fold.experience.recall(fold.state.spec, items)
+            places = np.where(recall.places < 0, -1, experience.recall(fold.state.spec, items).places)
+            frozen = quantiles(transform(replace(fold.state, last_day=cut), items), recall._replace(places=places))
+            parts.append((rows, frozen, places.T))
+        rows, frozen, places = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((rows, days[rows]))
+        rows, frozen, places = rows[order], frozen[order], places[order].T.copy()
+        slots, new = enrol(experience, lines, sales.items.take(rows), places)[2:]
+        episodes.append(Episode(slots, new, days[rows] - cut, frozen, np.log(sales.prices[rows])))
+    return episodes
+
+
+def _tune(found: Drift, episodes: list[Episode]) -> None:
+    """Search each setting in turn, in place: first with the sales arriving, then the widening for when none do."""
+    _, levels, shared = found
+
+    def loss(live: bool) -> float:
+        total = 0.0
+        for slots, unseen, days, frozen, prices in episodes:
+            states = np.zeros((slots.max() + 1, 5))
+            arguments = (levels, shared, states, slots, unseen, days, frozen)
+            total += pinball(prices, drift.learn_from(*arguments, prices) if live else drift.quote(*arguments)).mean()
+        return total
+
+    def search(settings: list[tuple[Array, int, float, float]], live: bool) -> None:
+        best = loss(live)
+        for factor in (5.0, 2.0):
+            for values, at, least, most in settings:
+                for move in (factor, 1 / factor):
+                    moved = False
+                    while True:
+                        before, values[at] = values[at], np.clip(max(values[at], least) * move, least, most)
+                        if values[at] == before or (tried := loss(live)) > best * (1 - WORTHWHILE):
+                            values[at] = before
+                            break
+                        best, moved = tried, True
+                    if moved:
+                        break
+
+    settings = [(levels[0], DAILY, 1e-7, 1e-3), (levels[0], START, 1e-5, 1e-2)]
+    for level in levels[1:]:
+        settings += [(level, DAILY, 1e-3, 1.0), (level, START, 1e-2, 1.0), (level, PACE, 3e-3, 0.1)]
+    search([*settings, (shared, FADE, 2e-3, 0.5)], live=True)
+    search([(shared, WANDER, 0.05, 100.0), (shared, POWER, 0.5, 1.0)], live=False)
+
+
+def _trend(sales: Sales, rehearsal: Rehearsal) -> tuple[float, float]:
+    """The slope of the market's index over the window that best foretold its next moves, times how far it did."""
+    state = rehearsal.folds[0].state
+    span = np.ptp(sales.days)
+    if state.estimate is None or span < 180:
+        return 0.0, 0.0
+    assert state.spec.date
+    sample = sales.take(slice(None, None, -(-len(sales) // 100_000)))
+    timeless = sample.items.replacing({state.spec.date: np.full(len(sample), state.last_day)})
+    premiums = np.log(sample.prices / transform(state, timeless)[:, state.slices[state.estimate].start])
+    periods = np.unique(np.floor((state.last_day - np.floor(sample.days)) / max(7, span / 100)), return_inverse=True)[1]
+    times = (np.bincount(periods, sample.days) / np.bincount(periods))[::-1]
+    index = np.array([np.median(premiums[periods == period]) for period in range(len(times))])[::-1]
+    ahead, best = max(2, len(times) // 25), (0.0, 0.0, 0.0)
+    for window in (len(times) // 12, len(times) // 6, len(times) // 3):
+        if window < 4:
+            continue
+        ends = np.arange(window, len(times) + 1)
+        slopes = np.array([np.polyfit(times[end - window : end], index[end - window : end], 1)[0] for end in ends])
+        last = ends[:-ahead] - 1
+        foretold, moved = slopes[:-ahead] * (times[last + ahead] - times[last]), index[last + ahead] - index[last]
+        trust = float(np.clip(foretold @ moved / (foretold @ foretold + 1e-12), 0, 1))
+        explained = 1 - ((moved - trust * foretold) ** 2).sum() / (moved @ moved + 1e-12)
+        if explained > max(best[0], 0.1):
+            best = (explained, trust * slopes[-1], times[-1] - times[-window])
+    return best[1:]

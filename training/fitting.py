@@ -1,0 +1,127 @@
+"""One fit: from a spec and sales to a model."""
+
+import os, time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import nnls
+
+from features.errors import BadInput
+from features.items import Array, Sales
+from features.pipeline import State
+from features.spec import Spec
+from pricing.experience import Experience
+from pricing.model import Model
+from pricing.pool import Pool
+from pricing.quantiles import LEVELS, PLAIN, PREMIUM, PRICE, Blend, Quantiles, assemble
+from pricing.skew.snapshot import take_snapshot
+from training.boosting import Boosted, Examples, cross_fit, flatten
+from training.calibrating import calibrate
+from training.card import describe
+from training.drifting import learn_drift
+from training.rehearsal import Rehearsal, rehearse
+X=lambda k,d: type(d)(os.environ.get("X_"+k,d))
+
+Progress = Callable[[str, float], None]
+
+FEWEST_SALES = 50  # five in each tail: with fewer, no 80% range can be checked
+MOST_COMPARABLES = 100_000
+TREE_FOLDS = X("TF",2)
+MADE_UP_WEIGHT = X("MW",0.3)  # of a row with gaps made in it, beside a real sale
+JUNK = 12.0  # typical errors; a price further out tells the widths nothing more
+
+CENTRE = {
+    "objective": "huber", "metric": "l1", "learning_rate": X("LR",0.08), "num_iterations": X("N",600), "num_leaves": X("LEAVES",31), "max_depth": X("DEPTH",8),
+    "min_data_in_leaf": X("MINLEAF",30), "lambda_l2": X("L2",10.), "feature_fraction": X("FF",0.5), "max_bin": X("BIN",127), "cat_smooth": 30, "cat_l2": 30, "extra_trees": bool(X("ET",0)),
+}  # fmt: skip
+SCALE = CENTRE | {"objective": "gamma", "metric": "gamma", "num_leaves": X("SLEAVES",15), "max_depth": 6, "min_data_in_leaf": X("SMIN",50), "learning_rate": X("SLR",0.08), "num_iterations": 200, "max_bin": 63,"extra_trees": bool(X("SET",0))}
+SHAPE = SCALE | {"objective": "quantile", "metric": "quantile", "num_leaves": 8, "max_depth": 4, "min_data_in_leaf": 150, "learning_rate": X("QLR",0.15), "num_iterations": X("QN",80)}
+
+
+def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None = None) -> Model:
+    report = progress or (lambda step, share: None)
+    require_enough(len(sales), FEWEST_SALES)
+    report("Fitting features", 0.0)
+    state, experience, rehearsal = rehearse(spec, sales, seed)
+    report("Fitting trees", 0.4)
+    quantiles, unseen, boosted = fit_quantiles(state, experience, rehearsal, np.log(sales.prices[rehearsal.rows]), seed)
+    report("Learning how the market moves", 0.85)
+    drift = learn_drift(sales, experience, quantiles, rehearsal, unseen)
+
+    report("Taking the snapshot", 0.95)
+    order = np.flatnonzero(rehearsal.real)[np.argsort(rehearsal.rows[rehearsal.real])]
+    snapshot = take_snapshot(state, sales.items.take(rehearsal.rows[order]), rehearsal.matrix[order], np.exp(unseen[order]))
+    levels = np.log(sales.prices)  # an older sale that the trees did not need stands at its own price
+    levels[rehearsal.rows[order]] = unseen[order, 1]
+    kept = np.sort(np.argsort(sales.days, kind="stable")[-MOST_COMPARABLES:])
+    pool = Pool.of(spec, experience, sales.take(kept), levels[kept])
+    return Model(state, experience, quantiles, drift, pool, snapshot, describe(state, sales, boosted, seed), int(sales.ids.max()))
+
+
+def require_enough(count: int, needed: int) -> None:
+    if count < needed:
+        raise BadInput(f"There are {count} sales, and at least {needed} are needed to calibrate a range. Import more.")
+
+
+def fit_quantiles(
+    state: State, experience: Experience, rehearsal: Rehearsal, prices: Array, seed: int
+) -> tuple[Quantiles, Array, dict[str, Boosted]]:
+    """The fitted stages, each row's log quantiles as if it were new, and LightGBM's own models."""
+    blend = _fit_blend(state, rehearsal, prices)
+    inputs = blend(rehearsal.matrix, rehearsal.recall.gaps)
+    directions, categorical = np.zeros(inputs.shape[1], int), []
+    for name, feature in state.spec.features.items():
+        effect = state.spec.columns[feature.sources[0]].effect if feature.direction else None
+        directions[state.slices[name]] = feature.direction * {"increasing": 1, "decreasing": -1, None: 0}[effect]
+        categorical += [state.slices[name].start] * feature.is_categorical
+    units, members = np.unique(rehearsal.units, return_inverse=True)
+    folds = (np.random.default_rng(seed).permutation(len(units)) % TREE_FOLDS)[members]
+    examples = Examples(inputs, np.where(rehearsal.real, 1.0, MADE_UP_WEIGHT), folds, categorical)
+
+    start, left = inputs[:, -1].copy(), prices - inputs[:, -1]
+    typical = _typical(left[rehearsal.real])
+    rules = {"seed": seed, "alpha": X("HUBER",1.5) * typical, "monotone_constraints": directions.tolist()}
+    (centre,) = cross_fit(examples, [(CENTRE | rules, np.clip(left, *np.quantile(left, [0.005, 0.995])))])
+
+    middle = start + centre.unseen
+    errors = prices - middle
+    inputs[:, directions != 0] = 0
+    inputs[:, -1] = start if directions.any() else middle
+    examples = examples._replace(weights=np.ones(len(inputs)))
+    sizes = np.clip(np.abs(errors), typical / 20, max(np.quantile(np.abs(errors), 0.99), typical / 10))
+    (scale,) = cross_fit(examples, [(SCALE | {"seed": seed}, sizes)])
+    relative = errors / np.exp(scale.unseen)
+    shapes = cross_fit(examples, [(SHAPE | {"seed": seed, "alpha": level}, relative) for level in LEVELS.tolist()])
+
+    raw = assemble(middle, scale.unseen, *(shape.unseen for shape in shapes))
+    levels = inputs[:, -1].copy()
+    calibration = calibrate(raw, levels, prices, rehearsal.recall, rehearsal.real, experience)
+    boosted = dict(zip(("centre", "scale", "q10", "q50", "q90"), (centre, scale, *shapes), strict=True))
+    forests = [flatten(stage.booster) for stage in boosted.values()]
+    quantiles = Quantiles(blend, *forests, calibration, bool(directions.any()))
+    return quantiles, calibration(raw, levels, rehearsal.recall), boosted
+
+
+def _typical(errors: Array) -> float:
+    return float(max(np.median(np.abs(errors - np.median(errors))), np.mean(np.abs(errors)) / 10, 1e-4))
+
+
+def _fit_blend(state: State, rehearsal: Rehearsal, prices: Array) -> Blend:
+    """Weights that are never negative, by least squares in which far-off prices count less."""
+    roles = np.full(state.width, PLAIN)
+    for name, feature in state.spec.features.items():
+        roles[state.slices[name].start] = PRICE if feature.is_price else PREMIUM if feature.is_premium else PLAIN
+    anchor = state.slices[state.estimate].start if state.estimate else -1
+    blend = Blend(roles, np.zeros(state.width), anchor, float(np.median(prices)))
+    inputs = blend(rehearsal.matrix, rehearsal.recall.gaps)[rehearsal.real]
+    used = np.flatnonzero(roles != PLAIN)
+    offers, left = np.nan_to_num(inputs[:, used]), prices[rehearsal.real] - inputs[:, -1]
+    for _ in range(3 if len(used) else 0):
+        errors = left - offers @ blend.weights[used]
+        weighted = offers.T / np.maximum(np.abs(errors), 1.5 * _typical(errors))
+        normal = weighted @ offers
+        root = np.linalg.cholesky(normal + (1e-4 * np.trace(normal) / len(used) + 1e-9) * np.eye(len(used)))
+        blend.weights[used] = nnls(root.T, np.linalg.solve(root, weighted @ left))[0]
+    return blend
