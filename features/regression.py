@@ -12,6 +12,7 @@ ROUNDS = 6  # of re-estimating the penalties and the weights of the sales
 STEPS = 12  # of conjugate gradients in a round; each round starts from the last, so few are needed
 TAILS = 5.0  # degrees of freedom of the errors: a junk price gets almost no weight
 BANDS = 8  # of the fitted price, each with its own noise
+SIGNS_SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the signs would follow them
 import os
 ROUNDS=int(os.environ.get("X_ROUNDS",ROUNDS));STEPS=int(os.environ.get("X_STEPS",STEPS));TAILS=float(os.environ.get("X_TAILS",TAILS))
 
@@ -33,7 +34,7 @@ def solve(design: Design, targets: Array) -> Solution:
     low, mean, high = np.quantile(targets[rows], [0.005, 0.5, 0.995])
     exact = targets[rows] - mean
     wanted = np.clip(exact, low - mean, high - mean)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(rows))
+    signs = np.random.default_rng(SIGNS_SEED).choice([-1.0, 1.0], len(rows))
     penalties = np.ones(design.blocks.max() + 1)
     trust, solved = np.ones(len(rows)), np.zeros((len(design.tokens), 2))
     for left in reversed(range(ROUNDS)):
