@@ -7,7 +7,7 @@ import typer
 
 from features.errors import BadInput, GoingrateError
 from goingrate import output
-from goingrate.commands import database
+from goingrate.commands import database, models
 
 app = typer.Typer(
     help="Price ranges from a table of past sales. Start with: import FILE, train, serve.",
@@ -16,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+for command in (models.train, models.models, models.promote, models.rollback):
+    app.command(rich_help_panel="Models")(command)
 app.command(rich_help_panel="Database")(database.migrate)
 app.command(rich_help_panel="Database")(database.backup)
 

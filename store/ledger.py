@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import Column, Connection, Executable, Row, bindparam, func, select, union_all, update
+from sqlalchemy import Column, Connection, Executable, bindparam, func, select, union_all, update
 
 from store.database import insert_rows
 from store.identities import Content, is_same
@@ -26,7 +26,7 @@ def next_revision(connection: Connection) -> int:
     return int(connection.execute(rise).scalar_one())
 
 
-def for_each(connection: Connection, query: Executable, values: Iterable[int]) -> Iterator[Row[Any]]:
+def for_each(connection: Connection, query: Executable, values: Iterable[int]) -> Iterator[Any]:
     """The rows of a query that says `in_(SOME)`, for any number of values."""
     ordered = sorted(values)  # the index is then read front to back
     for start in range(0, len(ordered), _CHUNK):
@@ -43,7 +43,7 @@ def merge(connection: Connection, offered: dict[int, Content], import_id: int, c
     """Store what is new or changed among `offered`, which this uses up, and count what became of each sale."""
     first_id, withdrawn = next_id(connection, sales.c.id), 0
     unchanged: list[int] = []
-    corrected: list[int] = []
+    corrected: dict[int, int] = {}
     if first_id > 1:
         gone = select(withdrawals.c.identity).where(withdrawals.c.identity.in_(SOME))
         for (identity,) in for_each(connection, gone, (key for key, sale in offered.items() if sale[2] is not None)):
@@ -58,12 +58,15 @@ def merge(connection: Connection, offered: dict[int, Content], import_id: int, c
             else:
                 price, day, sale_id, prediction_id, item = offered[identity]
                 offered[identity] = price, day, sale_id, prediction_id or stored[3], item
-                corrected.append(row_id)
-        if complete and not corrected:
-            unchanged += _take_lookalikes(connection, offered, set(unchanged))
+                corrected[identity] = row_id
+        if complete:
+            unknown = {key: sale for key, sale in offered.items() if sale[2] is None and key not in corrected}
+            for identity, row_id in _lookalikes(connection, unknown, {*unchanged, *corrected.values()}):
+                del offered[identity]
+                unchanged.append(row_id)
     if offered:
         revision, now = next_revision(connection), time.time()
-        end_rows(connection, corrected, revision)
+        end_rows(connection, sorted(corrected.values()), revision)
         numbered = enumerate(offered.items(), first_id)
         insert_rows(connection, sales, ((n, key, import_id, revision, None, now, *sale) for n, (key, sale) in numbered))
     if unchanged:
@@ -72,26 +75,22 @@ def merge(connection: Connection, offered: dict[int, Content], import_id: int, c
     return {"added": added, "unchanged": len(unchanged), "corrected": len(corrected), "withdrawn": withdrawn}
 
 
-def _take_lookalikes(connection: Connection, offered: dict[int, Content], taken: set[int]) -> list[int]:
+def _lookalikes(connection: Connection, offered: dict[int, Content], taken: set[int]) -> Iterator[tuple[int, int]]:
     """Pair offered sales with stored ones of equal values, one for one. An export has nothing else to be known by."""
     waiting: dict[tuple[float, float | None], list[int]] = {}
-    for identity, (price, day, sale_id, _, _) in offered.items():
-        if sale_id is None:
-            waiting.setdefault((price, day), []).append(identity)
+    for identity, sale in offered.items():
+        waiting.setdefault(sale[:2], []).append(identity)
     if not waiting:
-        return []
+        return
     candidates = select(sales.c.id, sales.c.price, sales.c.day, sales.c.item).where(STANDS, sales.c.sale_id.is_(None))
     if days := [day for _, day in waiting if day is not None]:
         candidates = candidates.where(sales.c.day.between(min(days), max(days)) | sales.c.day.is_(None))
     by_item: dict[tuple[float, float | None, bytes], list[int]] = {}
-    paired = []
     for row_id, price, day, item in connection.execute(candidates.order_by(sales.c.id)):
         for identity in waiting.pop((price, day), ()):
             by_item.setdefault((price, day, _in_order(offered[identity][4])), []).append(identity)
         if by_item and row_id not in taken and (alike := by_item.get((price, day, _in_order(item)))):
-            del offered[alike.pop()]
-            paired.append(row_id)
-    return paired
+            yield alike.pop(), row_id
 
 
 def _in_order(item: str) -> bytes:
@@ -112,7 +111,7 @@ def unsupply(connection: Connection, import_id: int) -> dict[str, int]:
     touched = set(connection.scalars(select(supply.c.identity).where(supply.c.import_id == import_id)))
     connection.execute(update(imports).where(imports.c.id == import_id).values(undone=True))
     current = select(sales.c.identity, sales.c.id).where(STANDS, sales.c.identity.in_(SOME))
-    standing = {identity: row_id for identity, row_id in for_each(connection, current, touched)}  # not if withdrawn
+    standing = dict(for_each(connection, current, touched))  # not if withdrawn
     others = select(supply.c.identity, supply.c.id, supply.c.import_id).where(supply.c.identity.in_(SOME))
     found = for_each(connection, others.order_by(supply.c.import_id, supply.c.id), standing)
     latest = {identity: (row_id, supplier) for identity, row_id, supplier in found}

@@ -5,9 +5,10 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Column, Connection, delete, exists, insert, select, update
 
 from features.errors import BadInput, GoingrateError, NotFound
+from features.spec import Spec
 from pricing import saved
 from pricing.model import Model
 from store.database import Database
@@ -57,15 +58,15 @@ def add_and_promote(database: Database, model: Model, verdict: str, compared_wit
 
 
 def load_model(database: Database, version: int) -> Model:
-    with database.read() as connection:
-        query = select(models.c.saved).where(models.c.version == version)
-        content = connection.scalar(query) if 0 < version <= LARGEST_ID else None
-    if content is None:
-        raise _no_such(version)
+    content = _fetch(database, models.c.saved, version)
     try:
         return saved.load(content)
     except GoingrateError as error:
         raise GoingrateError(f"Version {version} does not load. {error}") from error
+
+
+def load_spec(database: Database, version: int) -> Spec:
+    return Spec.from_dict(json.loads(_fetch(database, models.c.spec, version)), f"The spec of version {version}")
 
 
 def list_models(database: Database) -> list[dict[str, Any]]:
@@ -111,6 +112,15 @@ def prune(database: Database) -> list[int]:
         return sorted(connection.scalars(unneeded.returning(models.c.version)))
 
 
+def _fetch(database: Database, column: Column[Any], version: int) -> Any:
+    with database.read() as connection:
+        query = select(column).where(models.c.version == version)
+        found = connection.scalar(query) if 0 < version <= LARGEST_ID else None
+    if found is None:
+        raise _no_such(version)
+    return found
+
+
 def _standing(connection: Connection) -> Standing:
     promoted = tuple(connection.scalars(LIVE_VERSION.limit(None)))
     return Standing(promoted, connection.execute(select(market.c.held)).scalar_one())
@@ -119,7 +129,9 @@ def _standing(connection: Connection) -> Standing:
 def _insert(connection: Connection, model: Model, content: bytes, verdict: str) -> int:
     version = next_id(connection, models.c.version)
     entry = {"version": version, "created_at": time.time(), "verdict": storable(verdict), "saved": content}
-    connection.execute(insert(models), entry | {"card": json.dumps(model.card)})
+    connection.execute(
+        insert(models), entry | {"card": json.dumps(model.card), "spec": json.dumps(model.spec.to_dict())}
+    )
     known = {*json.loads(connection.execute(select(market.c.known_columns)).scalar_one()), *model.spec.columns}
     connection.execute(update(market).values(known_columns=json.dumps(sorted(known))))
     return version

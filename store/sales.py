@@ -24,6 +24,13 @@ _ROWS_AT_ONCE = 20_000  # decoded as dicts, which take ten times the memory of t
 
 
 @dataclass(frozen=True, slots=True)
+class Batch:
+    sales: Iterable[NewSale]
+    source: str
+    complete: bool = False  # the source holds no more than is stored, so equal values mean the same sale
+
+
+@dataclass(frozen=True, slots=True)
 class Added:
     import_id: int
     added: int
@@ -42,18 +49,25 @@ class Undone:
 def add_sales(
     database: Database, new: Iterable[NewSale], source: str, spec: Spec | None = None, complete: bool = False
 ) -> Added:
-    """All or nothing. `complete` says that the source holds no more than is stored, so equal values are one sale."""
-    offered, differed = identify(new)  # before the write begins, so that parsing holds up no other writer
+    return add_files(database, [Batch(new, source, complete)], spec)[0]
+
+
+def add_files(database: Database, batches: Iterable[Batch], spec: Spec | None = None) -> list[Added]:
+    """Each batch becomes an import of its own, and all of them are stored or none."""
+    identified = [(batch, *identify(batch.sales)) for batch in batches]  # first, so that parsing holds up no writer
+    added = []
     with database.write() as connection:
-        import_id = ledger.next_id(connection, imports.c.id)
-        counts = ledger.merge(connection, offered, import_id, complete)
-        counts["corrected"] += sum(differed)
-        counts["unchanged"] += len(differed) - sum(differed)
-        entry = {"id": import_id, "source": storable(source), "recorded_at": time.time(), "undone": False}
-        connection.execute(insert(imports), entry | counts)
+        for batch, offered, differed in identified:
+            import_id = ledger.next_id(connection, imports.c.id)
+            counts = ledger.merge(connection, offered, import_id, batch.complete)
+            counts["corrected"] += sum(differed)
+            counts["unchanged"] += len(differed) - sum(differed)
+            entry = {"id": import_id, "source": storable(batch.source), "recorded_at": time.time(), "undone": False}
+            connection.execute(insert(imports), entry | counts)
+            added.append(Added(import_id, **counts))
         if spec is not None:
             replace_spec(connection, spec)
-    return Added(import_id, **counts)
+    return added
 
 
 def withdraw(database: Database, sale_id: str) -> None:

@@ -78,6 +78,7 @@ models = Table(
     Column("created_at", Double, nullable=False),
     Column("verdict", Text, nullable=False),
     Column("card", Text, nullable=False),  # JSON
+    Column("spec", Text, nullable=False),  # JSON
     Column("saved", LargeBinary, nullable=False),
 )
 

@@ -59,6 +59,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double, nullable=False),
         sa.Column("verdict", sa.Text, nullable=False),
         sa.Column("card", sa.Text, nullable=False),
+        sa.Column("spec", sa.Text, nullable=False),
         sa.Column("saved", sa.LargeBinary, nullable=False),
     )
     op.create_table(

@@ -1,0 +1,92 @@
+"""The batch job: learn from every stored sale, store the version, and promote it if it is sound."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from features.errors import BadInput, GoingrateError, Unavailable
+from features.items import Sales
+from features.spec import Spec
+from pricing.model import Model
+from store import registry
+from store.database import Database
+from store.live import newest_that_loads
+from store.sales import imports_supplying, load_sales, restated, revision
+from store.specs import last_spec, save_spec
+from training.gate import Incumbent, score_objection, unit_objection
+from training.learning import learn
+
+LEARNING_SHARE = 0.9  # of the progress bar
+HELD = "A rollback is holding the live version. To let training promote again, run: goingrate train --resume"
+OVERTAKEN = "The live version changed while this one was being trained. Train again to compare with it."
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    version: int
+    promoted: bool
+    verdict: str
+    live_version: int | None
+    pruned: list[int]
+    card: dict[str, Any]
+
+
+def train(
+    database: Database,
+    spec: Spec,
+    seed: int = 0,
+    resume: bool = False,
+    progress: Callable[[str, float], None] = lambda step, share: None,
+) -> Trained:
+    progress("Reading the sales", 0)
+    standing, now, edited = registry.standing(database), revision(database), spec != last_spec(database)
+    sales = load_sales(database, spec, revision=now)
+    if not len(sales):
+        raise BadInput("There are no sales to learn from. Store some with: goingrate import FILE")
+
+    learning = learn(spec, sales, seed, lambda step, share: progress(step, share * LEARNING_SHARE))
+    if edited:  # otherwise an import that ran meanwhile keeps the spec that it saved
+        save_spec(database, spec)
+
+    progress("Comparing with the live model", LEARNING_SHARE)
+    live = _incumbent(database, standing, spec, sales, now)
+    if standing.held and not resume:
+        objection: str | None = HELD
+    elif live is None:
+        objection = None
+    else:
+        objection = unit_objection(live, partial(imports_supplying, database))
+        objection = objection or score_objection(live, learning, sales, seed)
+
+    progress("Storing the model", 1)
+    approval = f"It passed the checks against version {live.version}." if live else "It is the first model to serve."
+    version, objection = _store(database, learning.model, standing, approval, objection)
+    pruned = registry.prune(database)
+    verdict = objection or approval
+    return Trained(version, objection is None, verdict, registry.live_version(database), pruned, learning.model.card)
+
+
+def _incumbent(database: Database, standing: registry.Standing, spec: Spec, sales: Sales, now: int) -> Incumbent | None:
+    if not standing.promoted:
+        return None
+    try:
+        version, model = newest_that_loads(database, standing.promoted)
+    except Unavailable:
+        raise
+    except GoingrateError:  # nothing can be served, so any model is better
+        return None
+    theirs = sales if model.spec == spec else load_sales(database, model.spec, revision=now)
+    known = (sales.ids <= model.last_id) | np.isin(sales.ids, restated(database, model.last_id))
+    return Incumbent(version, model, theirs, known)
+
+
+def _store(
+    database: Database, model: Model, standing: registry.Standing, approval: str, objection: str | None
+) -> tuple[int, str | None]:
+    if objection is None and (version := registry.add_and_promote(database, model, approval, standing)):
+        return version, None
+    objection = objection or OVERTAKEN
+    return registry.add_model(database, model, objection), objection
