@@ -1,6 +1,6 @@
 """Whether a newly trained model may take the live one's place. Each check gives its objection, or None."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from features.items import Array, Sales
 from pricing.market import MOST_SALES, follow
 from pricing.model import Model
 from pricing.predictor import predict
-from pricing.units import wrong_unit
+from pricing.units import FACTOR, FEWEST, SHARE, wrong_unit
 from training.fitting import fit_model
 from training.learning import Learning
 from training.scoring import losses, score
@@ -21,9 +21,7 @@ ROUNDS = 8  # in which judged sales are priced and then reported, as they are in
 ERRORS = 2.5  # standard errors allowed, so that chance fails about one sound model in 150
 REFIT_SCATTER = 0.02  # of the loss: two fits of equal worth differ on all sales at once, which no error bar shows
 SHARED_MOVES = 0.04  # how far coverage scatters on any number of later sales, since they share the market's moves
-OWN_BATCH = 20  # sales that an import needs for its unit to be judged by itself; smaller ones are judged together
-FAR_OFF = np.log(20)  # nearer to a hundred times the estimate than an honest surprise is
-FEWEST_WRONG, WRONG_SHARE = 5, 0.02  # below either, far-off prices are typos, and the fit shrugs them off
+SCATTERED_SHARE = 0.05  # of the new sales: fewer wrong prices than this, in batches too small to judge, are typos
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +37,7 @@ class Incumbent:
 def unit_objection(live: Incumbent, suppliers: Callable[[Array], Sequence[int]]) -> str | None:
     """No score can see this: once wrong prices fill the held-out sales, the model that learned them looks best."""
     new = live.sales.take(live.sales.ids > live.model.last_id)
-    names, sizes = np.unique(new.imports, return_counts=True)
-    batches = [new.take(new.imports == name) for name in names[sizes >= OWN_BATCH]]
-    batches += _far_off(live.model, new)
-    wrong = [(batch, why) for batch in batches if (why := wrong_unit(live.model, batch))]
+    wrong = [(batch, why) for batch in _suspects(live.model, new) if (why := wrong_unit(live.model, batch))]
     if not wrong:
         return None
     imports = suppliers(np.concatenate([batch.ids for batch, _ in wrong]))
@@ -52,15 +47,19 @@ def unit_objection(live: Incumbent, suppliers: Callable[[Array], Sequence[int]])
     )
 
 
-def _far_off(model: Model, sales: Sales) -> list[Sales]:
-    """Those far above and those far below their estimates, if too many to be typos, whatever batches they came in."""
-    if len(sales) < FEWEST_WRONG:
-        return []
+def _suspects(model: Model, sales: Sales) -> Iterator[Sales]:
+    """Each import with much of it far off in one direction, and such imports as one batch if they add up."""
+    if len(sales) < FEWEST:
+        return
     steps = range(0, len(sales), MOST_JUDGED)
     estimates = [predict(model, sales.items.take(slice(n, n + MOST_JUDGED))).prices[:, 1] for n in steps]
-    errors = np.log(sales.prices / np.concatenate(estimates))
-    sides = sales.take(errors > FAR_OFF), sales.take(errors < -FAR_OFF)
-    return [side for side in sides if len(side) >= max(FEWEST_WRONG, WRONG_SHARE * len(sales))]
+    ratios = sales.prices / np.concatenate(estimates)
+    _, imports, sizes = np.unique(sales.imports, return_inverse=True, return_counts=True)
+    for far in (ratios > FACTOR, ratios < 1 / FACTOR):
+        suspect = np.bincount(imports, far) >= SHARE * sizes
+        yield from (sales.take(imports == one) for one in np.flatnonzero(suspect & (sizes >= FEWEST)))
+        if (scattered := far & suspect[imports]).mean() >= SCATTERED_SHARE:
+            yield sales.take(scattered)
 
 
 def score_objection(live: Incumbent, learning: Learning, sales: Sales, seed: int) -> str | None:
