@@ -85,6 +85,17 @@ class Evidence:
         return [order for order in best if len(self.years[order]) <= fewest + 1]
 
 
+def observe(
+    table: Table, columns: Mapping[str, Column], matched: Mapping[str, str], earlier: dict[str, Evidence] | None = None
+) -> dict[str, Evidence]:
+    """The evidence on each number and date column that the table has, added to that of `earlier` parts."""
+    evidence = {} if earlier is None else earlier
+    for name, column in columns.items():
+        if name in matched and column.type in ("number", "date"):
+            evidence.setdefault(name, Evidence()).observe(table, table.columns[matched[name]], column)
+    return evidence
+
+
 def settle(
     columns: Mapping[str, Column],
     evidence: Mapping[str, Evidence],

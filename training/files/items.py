@@ -15,7 +15,7 @@ from features.items import Items, column_array
 from features.spec import Spec, did_you_mean
 from features.values import parser
 from features.values.reader import aliases, no_usable_field
-from training.files.conventions import Evidence, settle
+from training.files.conventions import Evidence, observe, settle
 from training.files.formats import read_tables
 from training.files.source import Source
 from training.files.table import EMPTY, TOTAL, Cells, Table
@@ -61,14 +61,6 @@ def match_columns(names: Collection[str], spec: Spec) -> dict[str, str]:
     return matched
 
 
-def observe(
-    table: Table, columns: Mapping[str, Column], matched: Mapping[str, str], evidence: defaultdict[str, Evidence]
-) -> None:
-    for name, column in columns.items():
-        if name in matched and column.type in ("number", "date"):
-            evidence[name].observe(table, table.columns[matched[name]], column)
-
-
 def parse_items(
     table: Table, columns: Mapping[str, Column], matched: Mapping[str, str]
 ) -> tuple[Items, dict[int, str]]:
@@ -88,7 +80,7 @@ class ItemFile:
     def __init__(self, source: Source, spec: Spec, also_accepted: Iterable[str] = ()) -> None:
         self._source, self._spec = source, spec
         self.types: defaultdict[str, set[type]] = defaultdict(set)  # of the cells in each of the file's columns
-        evidence: defaultdict[str, Evidence] = defaultdict(Evidence)
+        evidence: dict[str, Evidence] = {}
         for part, table in enumerate(read_tables(source, known_to(spec), PART)):
             if part == 0:
                 self._matched = self._match(table, also_accepted)

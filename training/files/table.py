@@ -23,10 +23,8 @@ EMPTY, TOTAL = "empty row", "totals row"
 
 Record = tuple[int, Sequence[Any]]  # the line on which a row starts, and its cells
 Rows = tuple[list[str], Iterator[Record]]  # a header, and the rows below it
-_TOTAL = re.compile(
-    r"\W*((grand|sub)[ -]?)?(total[se]?|totaal|sum|summe|gesamt|suma|razem|итого|всего|合计|合計|average|mean)\b.{0,20}",
-    re.I,
-)
+_SUMS = "total[se]?|totaal|sum|summe|gesamt|suma|razem|итого|всего|合计|合計|average|mean"
+_TOTAL = re.compile(rf"\W*((grand|sub)[ -]?)?({_SUMS})\b.{{0,20}}", re.I)
 
 
 class Faulty(list[Any]):

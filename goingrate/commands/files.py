@@ -1,0 +1,156 @@
+"""Sales in from files, and ranges and sales out to them."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from features.errors import BadInput
+from goingrate.output import AsJson, emit, note, say, table
+
+Price = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of sale prices.")]
+Date = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column with the date of sale.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook to read.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250, if the letters come out wrong.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file.")]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="List the imports, or undo one.")
+    group.callback(invoke_without_command=True)(imports)
+    group.command()(undo)
+    for name, command in (("init", init), ("import", import_), ("export", export), ("predict", predict)):
+        app.command(name, rich_help_panel="Files")(command)
+    app.add_typer(group, name="imports", rich_help_panel="Files")
+
+
+def init(
+    file: Annotated[Path, typer.Argument(help="Past sales.")],
+    price: Price = None,
+    date: Date = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the spec for review, and store nothing."""
+    from goingrate.settings import Settings
+    from training.files.source import Source
+    from training.importing import column_notes, init_spec
+
+    path = Settings().spec
+    spec = init_spec(path, Source(file, sheet, encoding, _warn), price, date)
+    report = {"new_spec": str(path), "price_column": spec.price, "date_column": spec.date, "currency": spec.currency}
+    types = {name: column.type for name, column in spec.columns.items()}
+    emit(report | {"columns": types, "notes": column_notes(spec)}, as_json, _show_spec)
+
+
+def import_(
+    files: Annotated[list[Path], typer.Argument(help="CSV, Excel, Parquet or JSON.")],
+    price: Price = None,
+    date: Date = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store past sales. Rows that are already stored are not added again."""
+    from goingrate.settings import Settings
+    from training.importing import import_files
+
+    settings = Settings()
+    with settings.database() as database:
+        imported = import_files(database, settings.spec, files, price, date, sheet, encoding)
+    for warning in imported.warnings:
+        _warn(warning)
+    emit(asdict(imported), as_json, _show_import)
+
+
+def imports(context: typer.Context, as_json: AsJson = False) -> None:
+    if context.invoked_subcommand:
+        return
+    from goingrate.settings import Settings
+    from store.sales import list_imports
+
+    with Settings().database() as database:
+        emit({"imports": list_imports(database)}, as_json, _show_imports)
+
+
+def undo(
+    import_id: Annotated[int, typer.Argument(metavar="ID", help="From `goingrate imports`.")], as_json: AsJson = False
+) -> None:
+    """Withdraw an import. Sales that another import also supplied stay."""
+    from goingrate.settings import Settings
+    from store.sales import undo_import
+
+    with Settings().database() as database:
+        report = {"import_id": import_id, **asdict(undo_import(database, import_id))}
+    text = "Undid import {import_id}: {removed:,} removed, {restored:,} restored, {kept:,} kept for other imports."
+    emit(report, as_json, lambda report: say(text.format(**report)))
+
+
+def export(output: Output, as_json: AsJson = False) -> None:
+    """Write out every stored sale."""
+    from goingrate.settings import Settings
+    from training.exporting import export_sales
+    from training.specfile import current_spec
+
+    settings = Settings()
+    with settings.database() as database:
+        sales = export_sales(database, current_spec(settings.spec, database), output)
+    emit({"sales": sales, "file": str(output)}, as_json, lambda _: say(f"Wrote {sales:,} sales to {output}."))
+
+
+def predict(
+    file: Annotated[Path, typer.Argument(help="Items to price.")],
+    output: Output,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Price a file: its rows in order, with q10, q50 and q90."""
+    from goingrate.settings import Settings
+    from store.live import current
+    from training.predicting import predict_file
+
+    with Settings().database() as database:
+        live = current(database)
+    if live is None:
+        raise BadInput("There is no live model yet. Run: goingrate train")
+    count = predict_file(live, file, output, _warn, sheet, encoding)
+    if count.not_priced:
+        _warn(f"{count.not_priced:,} not priced; the column not_priced says why. The first is {count.first_problem}")
+    text = f"Priced {count.priced:,} of {count.rows:,} rows with version {live.version}, into {output}."
+    emit(asdict(count) | {"model_version": live.version, "file": str(output)}, as_json, lambda _: say(text))
+    if not count.priced:
+        raise BadInput(f"No row of {file.name} could be priced.")
+
+
+def _warn(text: str) -> None:
+    note(f"Warning: {text}")
+
+
+def _show_spec(report: dict[str, Any]) -> None:
+    currency = f" in {report['currency']}" if report["currency"] else ""
+    date = f'the date of sale is "{report["date_column"]}"' if report["date_column"] else "there is no date of sale"
+    say(f'Wrote {report["new_spec"]}. The price is "{report["price_column"]}"{currency}, and {date}.')
+    for name, text in report["notes"].items():
+        say(f"  {name}: {text}")
+
+
+def _show_import(report: dict[str, Any]) -> None:
+    if report["new_spec"]:
+        _show_spec(report)
+    words = {"unchanged": "already stored", "corrected": "corrected", "withdrawn": "withdrawn earlier"}
+    for file in report["files"]:
+        others = "".join(f", {file[count]:,} {text}" for count, text in words.items() if file[count])
+        say(f"{file['file']} (import {file['import_id']}): {file['added']:,} sales added{others}.")
+        for reason, rows in file["set_aside"].items():
+            say(f"  {rows:,} set aside: {reason}")
+        if file["set_aside_file"]:
+            say(f"  They are in {file['set_aside_file']}, with their line numbers.")
+
+
+def _show_imports(report: dict[str, Any]) -> None:
+    fields = ("id", "recorded_at", "source", "added", "unchanged", "corrected")
+    rows = ([*(entry[field] for field in fields), "undone" * entry["undone"]] for entry in report["imports"])
+    table(("ID", "Recorded", "Source", "Added", "Unchanged", "Corrected", ""), rows, right=(0, 3, 4, 5))
