@@ -6,7 +6,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Table,
+    cast,
+    create_engine,
+    event,
+    exc,
+    func,
+    literal,
+    make_url,
+    select,
+)
 
 from features.errors import BadInput, Unavailable
 from store import schema
@@ -15,6 +30,9 @@ WAIT_SECONDS = 30  # for another writer: longer than any training's write, and t
 _WRITERS_LOCK = 0x676F696E67  # any number will do, if every process uses the same
 # Without these, a server that vanishes from the network holds a caller for minutes.
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+
+# Without an adapter, sqlite3 searches for one at every NULL, which doubles the time that a large insert takes.
+sqlite3.register_adapter(type(None), lambda nothing: nothing)
 
 
 class Database:
@@ -93,6 +111,14 @@ def insert_rows(connection: Connection, table: Table, rows: Iterable[tuple[Any, 
             for row in rows:
                 copy.write_row(row)
     cursor.close()
+
+
+def among(connection: Connection, column: ColumnElement[int], values: Iterable[int]) -> ColumnElement[bool]:
+    """`column IN values`, sent as one parameter: statements take a limited number, and each one costs."""
+    listed = ",".join(map(str, values))
+    if connection.dialect.name == "sqlite":
+        return column.in_(select(func.json_each(f"[{listed}]").table_valued("value")))
+    return column.in_(select(func.unnest(cast(literal(f"{{{listed}}}"), ARRAY(BigInteger)))))
 
 
 def _parse(url: str) -> URL:

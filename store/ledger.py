@@ -1,20 +1,18 @@
 """How rows of sales begin and end, inside one write. A row is never edited, so any past revision can be read."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
-from sqlalchemy import Column, Connection, Executable, bindparam, func, select, union_all, update
+from sqlalchemy import Column, Connection, func, select, union_all, update
 
-from store.database import insert_rows
+from store.database import among, insert_rows
 from store.identities import Content, is_same
-from store.tables import imports, market, repeats, sales, withdrawals
+from store.tables import imports, market, repeats, sales, sales_identity, withdrawals
 
 CONTENT = sales.c.price, sales.c.day, sales.c.sale_id, sales.c.prediction_id, sales.c.item
 STANDS = sales.c.until.is_(None)
-SOME = bindparam("some", expanding=True, type_=sales.c.identity.type)
-_CHUNK = 10_000  # values in one statement; SQLite takes 32,766
 
 
 def next_id(connection: Connection, column: Column[int]) -> int:
@@ -26,17 +24,8 @@ def next_revision(connection: Connection) -> int:
     return int(connection.execute(rise).scalar_one())
 
 
-def for_each(connection: Connection, query: Executable, values: Iterable[int]) -> Iterator[Any]:
-    """The rows of a query that says `in_(SOME)`, for any number of values."""
-    ordered = sorted(values)  # the index is then read front to back
-    for start in range(0, len(ordered), _CHUNK):
-        yield from connection.execute(query, {"some": ordered[start : start + _CHUNK]}).all()
-
-
-def end_rows(connection: Connection, ids: Sequence[int], revision: int) -> None:
-    ending = update(sales).where(sales.c.id.in_(SOME)).values(until=revision)
-    for start in range(0, len(ids), _CHUNK):
-        connection.execute(ending, {"some": ids[start : start + _CHUNK]})
+def end_rows(connection: Connection, ids: Iterable[int], revision: int) -> None:
+    connection.execute(update(sales).where(among(connection, sales.c.id, ids)).values(until=revision))
 
 
 def merge(connection: Connection, offered: dict[int, Content], import_id: int, complete: bool) -> dict[str, int]:
@@ -45,12 +34,12 @@ def merge(connection: Connection, offered: dict[int, Content], import_id: int, c
     unchanged: list[int] = []
     corrected: dict[int, int] = {}
     if first_id > 1:
-        gone = select(withdrawals.c.identity).where(withdrawals.c.identity.in_(SOME))
-        for (identity,) in for_each(connection, gone, (key for key, sale in offered.items() if sale[2] is not None)):
+        named = among(connection, withdrawals.c.identity, (key for key, sale in offered.items() if sale[2] is not None))
+        for identity in connection.scalars(select(withdrawals.c.identity).where(named)):
             del offered[identity]
             withdrawn += 1
-        standing = select(sales.c.id, sales.c.identity, *CONTENT).where(STANDS, sales.c.identity.in_(SOME))
-        for row in for_each(connection, standing, offered):
+        standing = select(sales.c.id, sales.c.identity, *CONTENT).where(STANDS)
+        for row in connection.execute(standing.where(among(connection, sales.c.identity, offered))):
             row_id, identity, stored = row[0], row[1], tuple(row[2:])
             if is_same(stored, offered[identity]):
                 del offered[identity]
@@ -66,9 +55,14 @@ def merge(connection: Connection, offered: dict[int, Content], import_id: int, c
                 unchanged.append(row_id)
     if offered:
         revision, now = next_revision(connection), time.time()
-        end_rows(connection, sorted(corrected.values()), revision)
+        end_rows(connection, corrected.values(), revision)
         numbered = enumerate(offered.items(), first_id)
+        # Sorting once is much quicker than filing random keys one by one. PostgreSQL would lock out readers.
+        if afresh := first_id == 1 and connection.dialect.name == "sqlite":
+            sales_identity.drop(connection)
         insert_rows(connection, sales, ((n, key, import_id, revision, None, now, *sale) for n, (key, sale) in numbered))
+        if afresh:
+            sales_identity.create(connection)
     if unchanged:
         insert_rows(connection, repeats, ((row_id, import_id) for row_id in sorted(unchanged)))
     added = len(offered) - len(corrected)
@@ -108,19 +102,20 @@ def supplies() -> Any:
 def unsupply(connection: Connection, import_id: int) -> dict[str, int]:
     """Give each sale of this import the values of the latest other import that supplied it, or else end it."""
     supply = supplies()
-    touched = set(connection.scalars(select(supply.c.identity).where(supply.c.import_id == import_id)))
+    touched = sales.c.identity.in_(select(supply.c.identity).where(supply.c.import_id == import_id))
+    current = select(sales.c.identity, sales.c.id).where(STANDS, touched)  # so not those withdrawn
+    standing: dict[int, int] = dict(connection.execute(current).all())
     connection.execute(update(imports).where(imports.c.id == import_id).values(undone=True))
-    current = select(sales.c.identity, sales.c.id).where(STANDS, sales.c.identity.in_(SOME))
-    standing = dict(for_each(connection, current, touched))  # not if withdrawn
-    others = select(supply.c.identity, supply.c.id, supply.c.import_id).where(supply.c.identity.in_(SOME))
-    found = for_each(connection, others.order_by(supply.c.import_id, supply.c.id), standing)
+    others = select(supply.c.identity, supply.c.id, supply.c.import_id).order_by(supply.c.import_id, supply.c.id)
+    found = connection.execute(others.where(among(connection, supply.c.identity, standing)))
     latest = {identity: (row_id, supplier) for identity, row_id, supplier in found}
     earlier = {row_id: supplier for identity, (row_id, supplier) in latest.items() if row_id != standing[identity]}
     ended = [row_id for identity, row_id in standing.items() if latest.get(identity, (None,))[0] != row_id]
     if ended:
         revision = next_revision(connection)
-        end_rows(connection, sorted(ended), revision)
-        old = select(sales.c.id, sales.c.identity, sales.c.recorded_at, *CONTENT).where(sales.c.id.in_(SOME))
-        rows = enumerate(for_each(connection, old.order_by(sales.c.id), earlier), next_id(connection, sales.c.id))
+        end_rows(connection, ended, revision)
+        old = select(sales.c.id, sales.c.identity, sales.c.recorded_at, *CONTENT).order_by(sales.c.id)
+        found = connection.execute(old.where(among(connection, sales.c.id, earlier)))
+        rows = enumerate(found.all(), next_id(connection, sales.c.id))
         insert_rows(connection, sales, [(n, row[1], earlier[row[0]], revision, None, *row[2:]) for n, row in rows])
     return {"removed": len(ended) - len(earlier), "restored": len(earlier), "kept": len(standing) - len(ended)}

@@ -36,7 +36,8 @@ def standing(database: Database) -> Standing:
 
 def live_version(database: Database) -> int | None:
     with database.read() as connection:
-        return connection.scalar(LIVE_VERSION)
+        version: int | None = connection.scalar(LIVE_VERSION)
+    return version
 
 
 def add_model(database: Database, model: Model, verdict: str = "") -> int:

@@ -14,9 +14,9 @@ from features.items import SECONDS_A_DAY, Array, Sales
 from features.spec import Spec
 from features.values import NewSale, stored_items
 from store import ledger
-from store.database import Database
+from store.database import Database, among
 from store.identities import identify, identity_of, storable
-from store.ledger import CONTENT, SOME, STANDS
+from store.ledger import CONTENT, STANDS
 from store.specs import replace_spec
 from store.tables import LARGEST_ID, imports, iso_time, market, sales, withdrawals
 
@@ -157,9 +157,9 @@ def restated(database: Database, last_id: int) -> list[int]:
 def imports_supplying(database: Database, ids: Array) -> list[int]:
     """The imports that would all have to be undone for these rows to go."""
     supply = ledger.supplies()
-    query = select(supply.c.import_id).where(supply.c.id.in_(SOME)).distinct()
     with database.read() as connection:
-        return sorted({import_id for (import_id,) in ledger.for_each(connection, query, ids.tolist())})
+        query = select(supply.c.import_id).where(among(connection, supply.c.id, ids.tolist()))
+        return sorted(connection.scalars(query.distinct()))
 
 
 def _stood_at(revision: int | None) -> ColumnElement[bool]:

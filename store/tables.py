@@ -51,9 +51,9 @@ sales = Table(
     Column("sale_id", Text),
     Column("prediction_id", Text),
     Column("item", Text, nullable=False),  # JSON
-    Index("sales_identity", "identity"),
     Index("sales_until", "until", sqlite_where=text("until IS NOT NULL"), postgresql_where=text("until IS NOT NULL")),
 )
+sales_identity = Index("sales_identity", sales.c.identity)
 
 # A later import that supplied a row again, which therefore outlives the undoing of the first.
 repeats = Table(
