@@ -29,7 +29,7 @@ MOST_VERSIONS = 3  # each has to be loaded
 def logged_report(db: Database, live: Live, last: int | None = None, since: datetime | None = None) -> Report:
     """On the newest `last` items priced from `since` on. A time without a zone is UTC."""
     start = None if since is None else since.replace(tzinfo=since.tzinfo or UTC).timestamp()
-    window = read_window(db, USUAL_WINDOW if last is None and since is None else last, start)
+    window = read_window(db, min(last or (LONGEST_WINDOW if since else USUAL_WINDOW), LONGEST_WINDOW), start)
     samples, replayed = _by_version(window), Replay()
     for version, logged in samples.items():
         revision = int(logged.revisions.max())
@@ -83,7 +83,7 @@ def _traffic(db: Database, live: Live, window: Window, samples: dict[int, Logged
 def _outcomes(db: Database, live: Live, start: float | None) -> Outcomes:
     """A sale with no logged quote is judged by the range that the days before it would have given."""
     sales = live.market.sales
-    if sales is None or not len(sales):
+    if not len(sales):
         return Outcomes()
     rows = np.flatnonzero(sales.days >= (-np.inf if start is None else start // SECONDS_A_DAY))
     ids, ranges = sales.ids[rows].tolist(), live.market.quoted[rows]

@@ -92,14 +92,14 @@ def trim(db: Database, kept_bytes: int = KEPT_BYTES) -> None:
         connection.execute(predictions.delete().where(_log.logged_at <= cut))
 
 
-def read_window(db: Database, last: int | None, since: float | None) -> Window:
+def read_window(db: Database, last: int, since: float | None) -> Window:
     """The newest `last` items of those logged from the time `since` on."""
     heads = select(_log.token, _log.rows, _log.dropped, _log.size).where(_log.logged_at >= (since or 0.0))
     rows = dropped = size = 0
     wanted: dict[str, int] = {}
     with db.read() as connection:
         for token, count, lost, length in connection.execute(heads.order_by(*_NEWEST_FIRST).limit(last)).all():
-            taken = count if last is None else min(count, last - rows)
+            taken = min(count, last - rows)
             if not taken:
                 break
             if size < READ_BYTES and len(wanted) < READ_CHUNKS:

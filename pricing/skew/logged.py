@@ -52,7 +52,9 @@ class Logged:
             {name: shown(column, cell) for (name, column), cell in zip(columns, row, strict=True) if cell is not None}
             for row in self.rows(served)
         ]
-        return stored_items(wanted, values, self.days)
+        items = stored_items(wanted, values, self.days)
+        items.memo["days", wanted.date] = self.days  # without a date column, they would be taken to sell today
+        return items
 
 
 def sample_rows(size: int, most: int) -> Array:
