@@ -113,7 +113,10 @@ def sale_rows(
     return SaleRows(
         _with_conventions(spec, columns, currency),
         table.faults | {int(rows[row]): reason for row, reason in aside.items()},
-        *(array[kept] for array in (prices, days, sale_ids, prediction_ids)),
+        prices[kept],
+        days[kept],
+        sale_ids[kept],
+        prediction_ids[kept],
         values=values,
         fingerprints=fingerprints(
             {own.get(n, n): (cells, conventions[n]) for n, cells in sales.columns.items()}, len(sales)

@@ -9,6 +9,7 @@ SHARED = {
     "kr": {"SEK", "NOK", "DKK", "ISK"},
     "Rs": {"INR", "PKR", "LKR", "NPR"},
 }
+THREE_DECIMALS = {"BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"}
 LOCAL = {
     "EUR": "euro euros",
     "RUB": "₽ руб р",
@@ -37,8 +38,8 @@ def _signs() -> dict[str, str]:
     from babel import Locale
 
     english = Locale("en")
-    signs = {code.casefold(): code for code in english.currencies}
-    signs |= {sign.casefold(): code for code, sign in english.currency_symbols.items()}
+    signs = {str(code).casefold(): str(code) for code in english.currencies}
+    signs |= {str(sign).casefold(): str(code) for code, sign in english.currency_symbols.items()}
     signs |= {sign: code for code, local in LOCAL.items() for sign in local.split()}
     return signs | {sign.casefold(): sign for sign in SHARED}
 
@@ -49,3 +50,8 @@ def currency_of(sign: str) -> str | None:
 
 def same_currency(one: str, other: str) -> bool:
     return one == other or one in SHARED.get(other, ()) or other in SHARED.get(one, ())
+
+
+def has_no_third_decimal(unit: str | None) -> bool:
+    """Whether it is a currency in which `1.299` can only be over a thousand."""
+    return bool(unit and currency_of(unit)) and unit not in THREE_DECIMALS

@@ -14,7 +14,7 @@ import numpy as np
 from features.columns import Column
 from features.errors import BadInput
 from features.items import SECONDS_A_DAY, Array, Value
-from features.values.currencies import currency_of
+from features.values.currencies import currency_of, has_no_third_decimal
 from features.values.dates import day_of, iso, read_date
 from features.values.numbers import PLAIN, plain_number, read_written, same_unit, unit_key
 
@@ -101,6 +101,8 @@ def _number_parser(name: str, column: Column) -> Callable[[Any], float | None]:
             if not (column.unit or currency_of(unit) or unit_key(unit) in units_in_name):
                 raise _refusal(name, text, "has a unit, but this column has none. Give the number alone.")
         if column.decimal is None and written.is_ambiguous:
+            if has_no_third_decimal(unit):
+                return max(written.point or 0, written.comma or 0, key=abs)
             remedy = 'Set decimal = "," or "." for this column in goingrate.toml.'
             raise _refusal(name, text, f"could be {written.point:g} or {written.comma:g}. {remedy}")
         by_comma = column.decimal == "," or (column.decimal is None and written.point is None)
@@ -154,7 +156,7 @@ def _text_parser(name: str, longest: int) -> Parser:
             return None if value is None else from_other(value)
         if len(value) > longest:
             raise _refusal(name, value, f"is longer than {longest:,} characters.")
-        if not value.isprintable() and _NOT_TEXT.search(value):
+        if not value.isprintable() and _NOT_TEXT.search(value := value.rstrip("\0")):  # fixed-width padding
             raise _refusal(name, value, "holds a character that is not text.")
         value = value.strip()
         # A column of codes with a gap in it is saved by pandas as 116610.0.

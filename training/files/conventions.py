@@ -7,7 +7,7 @@ from typing import Any
 
 from features.columns import Column
 from features.errors import BadInput
-from features.values.currencies import currency_of
+from features.values.currencies import currency_of, has_no_third_decimal
 from features.values.dates import ORDERS, iso, read_date
 from features.values.numbers import PLAIN, read_written, same_unit
 from features.values.parsers import quoted
@@ -15,7 +15,6 @@ from training.files.table import Cells, Table
 
 STRAYS = 0.01  # under this share, values in another convention or currency are slips, and are set aside
 OTHER = {".": ",", ",": "."}
-THREE_DECIMALS = {"BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"}
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -148,7 +147,7 @@ def _decimal(
         raise BadInput(
             f"{name} mixes {seen.example('either .')} and {seen.example('either ,')}. Make them agree.", name
         )
-    is_money = any(currency_of(unit) and unit not in THREE_DECIMALS for unit in seen.units)
+    is_money = any(map(has_no_third_decimal, seen.units))
     has_small = signs["small"] and not signs["large"] and (is_price or signs[f"padded {written}"])
     if is_money or (has_small and (is_price or column.decimal is None)):
         return OTHER[written]  # money has no third decimal, and 950 beside 12.500 has none either

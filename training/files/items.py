@@ -65,7 +65,8 @@ def parse_items(
     table: Table, columns: Mapping[str, Column], matched: Mapping[str, str]
 ) -> tuple[Items, dict[int, str]]:
     """The items, and what is wrong with each row that has a value that cannot be read."""
-    arrays, problems = {}, {}
+    arrays = {}
+    problems: dict[int, str] = {}
     for name, column in columns.items():
         cells = table.columns[matched[name]] if name in matched else Cells([None], np.zeros(len(table), np.int32))
         parsed = parse_cells(cells, parser(name, column))

@@ -108,7 +108,7 @@ def build_table(name: str, header: Sequence[str], records: Iterator[Record]) -> 
     indexes: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in header]
     codes: list[list[int]] = [[] for _ in header]
     lines: list[int] = []
-    faults = {}
+    faults: dict[int, str] = {}
     while block := list(islice(records, BLOCK)):
         starts, rows = zip(*block, strict=True)
         if Faulty in set(map(type, rows)):
@@ -137,7 +137,8 @@ def unique_names(header: Sequence[str]) -> list[str]:
 
 def with_non_items(table: Table) -> Table:
     """The table with its empty rows and totals rows among its faults."""
-    empty, totals = np.arange(len(table)), set()
+    empty = np.arange(len(table))
+    totals: set[int] = set()
     for cells in table.columns.values():
         if len(empty):
             empty = empty[cells.map(is_empty, bool)[empty]]

@@ -120,7 +120,12 @@ def _parquet(draft: Path, parts: Iterable[Table], types: Mapping[str, set[type]]
     import pyarrow as pa
     import pyarrow.parquet
 
-    arrow = {bool: pa.bool_(), int: pa.int64(), (int, float): pa.float64(), datetime: pa.timestamp("us")}
+    arrow: dict[Any, Any] = {
+        bool: pa.bool_(),
+        int: pa.int64(),
+        (int, float): pa.float64(),
+        datetime: pa.timestamp("us"),
+    }
 
     def array(name: str, distinct: list[Any]) -> Any:
         found = types[name] if name in types else {type(cell) for cell in distinct if cell is not None}

@@ -7,6 +7,7 @@ from features.errors import BadInput
 from features.items import Array
 from features.spec import Spec
 from features.values.parsers import price_parser
+from features.values.reader import LABEL
 from training.defaults import default_features
 from training.files.conventions import Ambiguous, observe, settle
 from training.files.items import parse_cells, parse_items
@@ -42,9 +43,9 @@ def infer_spec(table: Table, price: str | None = None, date: str | None = None) 
             columns[name] = Column(type="ignore", note="says nothing about the item")
         elif column.type == "date":
             columns[name] = Column(type="date", show=not names.PERSON(name) and "birth" not in plain_name(name))
-    columns |= {
-        name: Column(type=kind) for name, kind in ((date, "date"), (sale_id, "category"), (price, "number")) if name
-    }
+    for role, column in ((date, Column(type="date")), (sale_id, LABEL), (price, Column(type="number"))):
+        if role:
+            columns[role] = column
     spec = Spec.from_dict({"price": price, "date": date, "sale_id": sale_id, "columns": columns})
 
     written = _provisional(sample, spec)

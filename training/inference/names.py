@@ -55,7 +55,7 @@ PLACE = Words(
 )
 PERSON = Words(
     "*seller *buyer *customer *client *owner *vendor *dealer *consign *bidder *winner *user *agent *contact *person "
-    "*staff *employee *supplier *purchaser *recipient *member rep cashier by firstname lastname surname first last full "
+    "*staff *employee *supplier *purchaser *recipient *member rep cashier by firstname lastname surname "
     "*kaufer *kunde vendedor comprador vendeur acheteur продавец покупатель клиент"
 )
 CONTACT = Words("*email mail *phone tel mobile *telefon iban passport ssn ip телефон")
