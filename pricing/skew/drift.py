@@ -10,8 +10,9 @@ from typing import Literal
 import numpy as np
 
 from features.items import Array
+from features.values.parsers import quoted
 from pricing.skew.histogram import Check, Tally, median, shift
-from pricing.skew.signals import Signal
+from pricing.skew.signals import WIDTH, Signal
 from pricing.skew.snapshot import CHECKS, Profile, read_snapshot, spell
 
 FEWEST_ROWS = 100
@@ -21,7 +22,7 @@ FLOORS: dict[Check, float] = {"distribution": 0.1, "missing": 0.05, "unseen": 0.
 USUAL_MARGIN = 1.5  # the future may move somewhat more than the few stretches of history that were measured
 CEILINGS: dict[Check, float] = {"distribution": 2.0, "missing": 0.25, "unseen": 0.25}  # news in any market
 DERIVED, FAR = 2.0, 5.0  # floors that a derived value must pass to have moved, and to raise an alarm alone
-PRICE_CHANGE = 0.1  # prices that cluster on a few values cross many bins with a far smaller move
+PRICE_CHANGE = 0.1  # of the median: predictions that cluster cross many bins with a far smaller move
 
 Status = Literal["skew", "drift", "moved", "ok", "not_enough_data"]
 WORST_FIRST = ("skew", "drift", "moved", "ok", "not_enough_data")
@@ -96,7 +97,10 @@ def _judge(signal: Signal, profile: Profile, seen: Array | None, tests: int) -> 
     p_values = {check: min(shifts[check].p_value * tests, 1.0) for check in CHECKS}
     severity = {check: shifts[check].size / _floor(signal, profile, check) for check in CHECKS}
     failed = [check for check in CHECKS if p_values[check] < FALSE_ALARMS and severity[check] >= 1]
-    alarming = [check for check in failed if _alarms(signal, profile, check, severity[check])]
+    if failed and signal.role == "prediction":
+        now, was = median(signal.values), profile.median
+        failed = failed if now and was and abs(now / was - 1) > PRICE_CHANGE else []
+    alarming = [check for check in failed if _alarms(signal, check, severity[check])]
     worst = max(alarming or failed, key=severity.__getitem__, default="distribution")
     status: Status = "drift" if alarming else "moved" if failed else "ok"
     reason = _sentence(signal, profile, live, worst) if failed else "as in training"
@@ -123,15 +127,12 @@ def _floor(signal: Signal, profile: Profile, check: Check) -> float:
     return min(floor, CEILINGS[check]) if signal.role == "column" else DERIVED * floor
 
 
-def _alarms(signal: Signal, profile: Profile, check: Check, severity: float) -> bool:
+def _alarms(signal: Signal, check: Check, severity: float) -> bool:
     if signal.role == "column":
         return check == "missing" or not signal.follows_calendar
-    if signal.follows_calendar or severity * DERIVED < FAR:
+    if signal.role == "prediction" and signal.name == WIDTH:  # the outcomes tell whether a width is right
         return False
-    if signal.role == "prediction":  # the width alone is no alarm: the outcomes tell whether it is right
-        now, was = median(signal.values), profile.median
-        return signal.name == "q50" and bool(now and was and abs(now / was - 1) > PRICE_CHANGE)
-    return True
+    return not signal.follows_calendar and severity * DERIVED >= FAR
 
 
 def _sentence(signal: Signal, profile: Profile, live: Tally, check: Check) -> str:
@@ -146,7 +147,9 @@ def _sentence(signal: Signal, profile: Profile, live: Tally, check: Check) -> st
             return f"median {length}{spell(signal, now)}, was {spell(signal, was)}"
     before, after = (np.divide(tally.counts, sum(tally.counts)) for tally in (profile.tally, live))
     grown = int(np.argmax(after - before))
-    return f"{length}{profile.labels[grown]} in {after[grown]:.0%} of items, was {before[grown]:.0%}"
+    named = signal.measure == "label" and signal.shown and grown < len(profile.marks)
+    label = quoted(profile.labels[grown]) if named else profile.labels[grown]
+    return f"{length}{label} in {after[grown]:.0%} of items, was {before[grown]:.0%}"
 
 
 def _histogram(profile: Profile, live: Tally) -> Histogram:

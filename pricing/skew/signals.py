@@ -14,6 +14,7 @@ from features.spec import Spec
 Role = Literal["column", "feature", "prediction"]
 Measure = Literal["value", "date", "length", "label", "code"]
 MEASURES: dict[str, Measure] = {"category": "label", "grade": "label", "text": "length", "date": "date"}
+WIDTH = "q90 / q10"
 LARGEST = 1e30  # fits a float32, and a sum of such values stays finite
 
 
@@ -76,5 +77,5 @@ def signals(state: State, items: Items, matrix: Array, ranges: Array) -> list[Si
         *column_signals(spec, items),
         *feature_signals(state, matrix),
         Signal("prediction", "q50", spec.inputs, "value", ranges[:, 1]),
-        Signal("prediction", "q90 / q10", spec.inputs, "value", ranges[:, 2] / ranges[:, 0]),
+        Signal("prediction", WIDTH, spec.inputs, "value", ranges[:, 2] / ranges[:, 0]),
     ]

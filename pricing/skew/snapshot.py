@@ -39,17 +39,18 @@ def read_snapshot(snapshot: dict[str, Array]) -> tuple[dict[str, Profile], dict[
     return profiles, {key: snapshot[f"seen{n}"] for n, key in enumerate(profiles) if f"seen{n}" in snapshot}
 
 
-def take_snapshot(state: State, items: Items, matrix: Array, ranges: Array) -> dict[str, Array]:
-    """`matrix` and `ranges` are out of fold; rows whose range is NaN are left out."""
-    random = np.random.default_rng(0)
-    rows, runs = random.permutation(np.flatnonzero(~np.isnan(ranges[:, 1]))), []
-    if state.spec.date is not None:
-        rows = rows[np.argsort(items[state.spec.date][rows], kind="stable")]
+def take_snapshot(
+    state: State, items: Items, matrix: Array, ranges: Array, history: Items | None = None
+) -> dict[str, Array]:
+    """`matrix` and `ranges` are out of fold. `history` is all that the model learned from, if `items` are a part."""
+    random, date, history = np.random.default_rng(0), state.spec.date, history or items
+    rows, runs, older = random.permutation(len(items)), [], np.zeros(len(history), bool)
+    if date is not None:
+        rows = rows[np.argsort(items[date][rows], kind="stable")]
         recent = max(round(RECENT_SHARE * len(rows)), FEWEST_RECENT)
         runs = [random.permutation(run)[:RUN_SAMPLE] for run in np.array_split(rows[-2 * recent :], RUNS)]
         rows = rows[-recent:]
-    older = np.ones(len(items), bool)
-    older[rows] = False
+        older = history[date] < items[date][rows[0]]
     rows = random.permutation(rows)[:SAMPLE]
     sample = items.take(rows)
     # Live rows get their features from the final state, whose counts and medians differ from any fold's.
@@ -60,9 +61,9 @@ def take_snapshot(state: State, items: Items, matrix: Array, ranges: Array) -> d
     for n, signal in enumerate(signals(state, sample, matrix[rows], ranges[rows])):
         healthy, final = [stretch[n] for stretch in stretches], refitted.get(signal.key)
         if signal.measure == "label":
-            history = label_values(items, signal.name)
-            profiles[signal.key] = _label_profile(signal, healthy, sample[signal.name], history, older)
-            snapshot[f"seen{n}"] = np.unique(history[~np.isnan(history)])
+            sold = label_values(history, signal.name)
+            profiles[signal.key] = _label_profile(signal, healthy, sample[signal.name], sold, older)
+            snapshot[f"seen{n}"] = np.unique(sold[~np.isnan(sold)])
         else:
             marks = _commonest(signal) if signal.measure == "code" else _edges(signal, final)
             profiles[signal.key] = _profile(signal, [*healthy, final] if final else healthy, marks)
@@ -86,7 +87,7 @@ def _label_profile(signal: Signal, healthy: list[Signal], spelled: Array, histor
         arrived = 1 - float(among(present, np.sort(history[older])).mean()) - profile.tally.rate("unseen")
         profile = replace(profile, usual=profile.usual | {"unseen": max(profile.usual["unseen"], arrived)})
     if signal.shown:
-        names = [f'"{spelled[np.argmax(signal.values == mark)]}"' for mark in profile.marks]
+        names = [spelled[np.argmax(signal.values == mark)] for mark in profile.marks]
         profile = replace(profile, labels=[*names, profile.labels[-1]])
     return profile
 
