@@ -7,7 +7,7 @@ import typer
 
 from features.errors import BadInput, GoingrateError
 from goingrate import output
-from goingrate.commands import database, files, models, skew
+from goingrate.commands import database, files, models, serve, skew
 
 app = typer.Typer(
     help="Price ranges from a table of past sales. Start with: import FILE, train, serve.",
@@ -19,6 +19,7 @@ app = typer.Typer(
 files.register(app)
 for command in (models.train, models.models, models.promote, models.rollback):
     app.command(rich_help_panel="Models")(command)
+app.command(rich_help_panel="Models")(serve.serve)
 app.command(rich_help_panel="Models")(skew.skew)
 app.command(rich_help_panel="Database")(database.migrate)
 app.command(rich_help_panel="Database")(database.backup)

@@ -1,0 +1,58 @@
+"""The HTTP service."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+    from store.live import Live
+
+# A lone prediction gives up the interpreter lock a dozen times. Beside a busy thread, it waits this long to
+# get it back each time; Python's default is 5 ms.
+SWITCH_SECONDS = 0.0002
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Processes; one for each core.")] = 1,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Log successful predictions and probes too.")] = False,
+) -> None:
+    """Serve price ranges over HTTP."""
+    from goingrate.settings import Settings
+
+    run_server(Settings().database_url, host, port, workers, verbose)
+
+
+def run_server(database_url: str, host: str, port: int, workers: int = 1, verbose: bool = False) -> None:
+    from goingrate.settings import Settings
+    from service import server
+    from service.access import Access
+
+    os.environ["GOINGRATE_DATABASE_URL"] = database_url  # workers are new processes, and read their settings afresh
+    settings = Settings()
+    Access(settings.api_key, settings.admin_key).check_listening(host)
+    settings.database().close()  # migrated here, once
+    server.run(f"{__name__}:worker", host, port, workers, verbose)
+
+
+def worker() -> "ASGIApp":
+    from goingrate.settings import Settings
+    from service.access import Access
+    from service.app import create_app
+    from store.database import Database
+
+    sys.setswitchinterval(SWITCH_SECONDS)
+    settings = Settings()
+    return create_app(Database(settings.database_url), Access(settings.api_key, settings.admin_key), _price_file)
+
+
+def _price_file(live: "Live", source: Path, target: Path) -> None:
+    from training.predicting import predict_file  # brings pandas, which a worker need not load until now
+
+    predict_file(live, source, target)

@@ -1,0 +1,69 @@
+"""Puts one worker together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from features.errors import GoingrateError
+from service import skew
+from service.access import Access
+from service.front import Front
+from service.log import PredictionLog
+from service.metrics import Metrics
+from service.problems import problem
+from service.quoter import Quoter
+from service.routes import models, operations, predictions, sales, uploads
+from service.serving import Serving
+from store.database import Database
+
+SHARE_SECONDS = 0.5  # how far behind another worker's counters may be
+
+
+def create_app(database: Database, access: Access, price_file: uploads.PriceFile) -> ASGIApp:
+    """`price_file` is handed in because reading files belongs to the batch side. The app closes the database."""
+    app = FastAPI(
+        title="goingrate",
+        summary="Price ranges, learned from past sales",
+        version=version("goingrate"),
+        lifespan=_lifespan,
+        openapi_url=None,  # `operations` serves one that follows the live model
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys((GoingrateError, HTTPException, RequestValidationError, Exception), _failed),
+    )
+    state = app.state
+    state.database, state.access, state.price_file = database, access, price_file
+    state.serving, state.log, state.metrics = Serving(database), PredictionLog(database), Metrics()
+    state.quoter = Quoter(state.serving, state.log)
+    state.recent_report = operations.RecentReport(database, state.serving)
+    for routes in (predictions, uploads, sales, models, skew, operations):
+        app.include_router(routes.router)
+    return Front(app, access, state.quoter, state.metrics)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    state = app.state
+
+    async def keep_sharing() -> None:
+        while True:
+            await asyncio.sleep(SHARE_SECONDS)
+            state.metrics.share(state.quoter.priced, state.log.dropped)
+
+    state.serving.start()  # first, so that a worker takes no connection while its model loads
+    state.log.start()
+    sharing = asyncio.create_task(keep_sharing())
+    yield
+    sharing.cancel()
+    for part in (state.serving, state.quoter, state.log, state.database):
+        part.close()
+
+
+async def _failed(request: Request, error: Exception) -> Response:
+    return problem(error)

@@ -1,0 +1,64 @@
+"""From the bytes of a request to the JSON objects in it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import orjson
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from features.errors import BadInput
+from service import limits
+from service.problems import Refusal
+
+Body = dict[str, Any]
+Parsed = TypeVar("Parsed")
+
+
+async def receive_body(receive: Receive, declared: int, most: int) -> bytes:
+    """Stops at the first chunk past `most` bytes, or before any if the declared length is past it."""
+    chunks, size = [], 0
+    while size <= most >= declared:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message["body"])
+        size += len(chunks[-1])
+        if size <= most and not message.get("more_body"):
+            return b"".join(chunks)
+    raise Refusal(413, f"The body is over this route's limit of {most // limits.MIB} MiB. Send less at a time.")
+
+
+def json_object(content: bytes) -> Body:
+    try:
+        body = orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise Refusal(400, f"The body is not valid JSON: {error}.") from error
+    if not isinstance(body, dict):
+        raise BadInput('The body must be a JSON object, as in {"name": "value"}.')
+    return body
+
+
+def listed(content: bytes, name: str, most: int = limits.BATCH_ITEMS) -> list[Body]:
+    """The objects in a body of the form {name: [{...}, ...]}."""
+    body = json_object(content)
+    entries = body.pop(name, None)
+    if not isinstance(entries, list) or not entries or body:
+        raise BadInput(f'The body must be {{"{name}": [...]}} and nothing else, with at least one entry.', name)
+    if len(entries) > most:
+        raise BadInput(f"{len(entries):,} {name} are over the limit of {most:,}. Send them in several requests.", name)
+    return entries
+
+
+def read_each(read: Callable[[Body], Parsed], entries: Sequence[object], name: str) -> list[Parsed]:
+    """An error names the entry as well as the field, as in `items[3].year`."""
+    parsed: list[Parsed] = []
+    try:
+        for entry in entries:
+            if not isinstance(entry, dict):
+                raise BadInput("Each entry must be a JSON object.")
+            parsed.append(read(entry))
+    except BadInput as error:
+        place = f"{name}[{len(parsed)}]"
+        raise BadInput(f"{place}: {error}", f"{place}.{error.field}" if error.field else place) from error
+    return parsed

@@ -1,0 +1,82 @@
+"""The live model, its features and the other versions."""
+
+from datetime import UTC, datetime
+from typing import cast
+
+from fastapi import APIRouter, Request
+
+from features.items import today
+from features.spec import Spec
+from service.answers import Features, ItemField, LiveModel, Promoted, Version, Versions
+from service.serving import Served
+from store import registry
+from store.live import Live
+
+router = APIRouter(prefix="/v1", tags=["Models"])
+
+
+@router.get("/features", summary="Each feature, in plain English")
+def features(request: Request) -> Features:
+    live: Live = request.app.state.serving.require().live
+    spec, shares = live.model.spec, live.model.card["importance"]
+    return {
+        "model_version": live.version,
+        "features": [
+            {
+                "name": name,
+                "kind": feature.kind,
+                "about": feature.sentence,
+                "columns": list(spec.columns_of(name)),
+                "importance": shares.get(name, 0.0),
+            }
+            for name, feature in spec.features.items()
+        ],
+    }
+
+
+@router.get("/model", summary="The live model: its fields, scores, age and market")
+def live_model(request: Request) -> LiveModel:
+    served: Served = request.app.state.serving.require()
+    live = served.live
+    spec, created_at = live.model.spec, served.created_at
+    return {
+        "version": live.version,
+        "created_at": created_at,
+        "age_days": round((datetime.now(UTC) - datetime.fromisoformat(created_at)).total_seconds() / 86_400, 2),
+        "price": spec.price,
+        "date": spec.date,
+        "currency": spec.currency,
+        "fields": _fields(spec),
+        "card": live.model.card,
+        "market": {
+            "sales": len(live.market.sales),
+            "days_since_last_sale": max(int(today() - live.market.last_day // 1), 0),
+            "history": live.market.history,
+        },
+    }
+
+
+@router.get("/models", summary="Every version, oldest first")
+def versions(request: Request) -> Versions:
+    return {"models": cast(list[Version], registry.list_models(request.app.state.database))}
+
+
+@router.post("/models/{version}/promote", summary="Make a version the live one")
+def promote(request: Request, version: int) -> Promoted:
+    registry.promote(request.app.state.database, version)
+    request.app.state.serving.refresh()  # the other workers follow at their next poll
+    return {"version": version, "live": True}
+
+
+def _fields(spec: Spec) -> list[ItemField]:
+    return [
+        {
+            "name": name,
+            "type": column.type,
+            "unit": column.unit,
+            "levels": list(column.levels),
+            "within": column.within,
+            "used": name in spec.inputs or name == spec.date,
+        }
+        for name, column in spec.fields.items()
+    ]
