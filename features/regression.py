@@ -14,6 +14,7 @@ TAILS = 5.0  # degrees of freedom of the errors: a junk price gets almost no wei
 BANDS = 8  # of the fitted price, each with its own noise
 SIGNS_SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the signs would follow them
 import os
+HP=float(os.environ.get('X_HP',1));HET=float(os.environ.get('X_HET',.5))
 ROUNDS=int(os.environ.get("X_ROUNDS",ROUNDS));STEPS=int(os.environ.get("X_STEPS",STEPS));TAILS=float(os.environ.get("X_TAILS",TAILS))
 
 
@@ -41,22 +42,24 @@ def solve(design: Design, targets: Array) -> Solution:
         both = np.c_[wanted * trust, signs * np.sqrt(trust)]
         sums = _gather(design, rows, both, trust)
         diagonal = sums[:, 2] + penalties[design.blocks]
-        fitted = _descend(design, rows, trust, penalties[design.blocks], diagonal, sums, solved, STEPS * (1 if left else 2))
+        fitted, echoed = _descend(design, rows, trust, penalties[design.blocks], diagonal, sums, solved, STEPS * (1 if left else 2)).T
         determined = np.maximum(np.bincount(design.blocks, sums[:, 1] * solved[:, 1]), 1.0)
         errors = exact - fitted
         noise = max((trust * (wanted - fitted) ** 2).sum() / max(len(rows) - determined.sum(), len(rows) / 10), 1e-8)
         if left:
             sizes = np.bincount(design.blocks, solved[:, 0] ** 2)
             penalties = np.clip(noise * determined / (sizes + 1e-12), np.maximum(penalties / 5, 0.01), penalties * 5)
-            trust, wanted = _trust(fitted, errors, noise), exact
+            trust, wanted = _trust(fitted, errors, echoed * both[:, 1], noise), exact
     return Solution(mean, solved[:, 0] * (sums[:, 2] > 0), noise / diagonal, noise / penalties)
 
 
-def _trust(fitted: Array, errors: Array, noise: float) -> Array:
+def _trust(fitted: Array, errors: Array, leverage: Array, noise: float) -> Array:
     """Less weight for sales in noisy price bands, and for those far from their fit."""
     order = np.argsort(fitted)
     bands = np.array_split(order, min(BANDS, max(1, len(order) // 200)))
-    typical = np.array([np.median(np.abs(errors[band])) for band in bands]) + 1e-6
+    # A band that is trusted more is fitted more closely, which must not pass for less noise.
+    typical = np.array([np.mean(np.minimum(np.abs(errors[band]), 4 * np.sqrt(noise))) / max(1 - leverage[band].mean(), 0.05) ** HP for band in bands]) + 1e-6
+    typical = typical ** HET
     spread = np.interp(fitted, [np.median(fitted[band]) for band in bands], np.clip(typical / np.median(typical), 0.3, 3))
     trust = 1 / (TAILS * spread**2 + errors**2 / noise)
     return np.asarray(trust / trust.mean())
@@ -86,7 +89,7 @@ def _apply(design: Design, rows: Array, trust: Array, penalties: Array, vectors:
         for cell in range(start, stop):
             first += design.values[cell] * vectors[design.columns[cell], 0]
             second += design.values[cell] * vectors[design.columns[cell], 1]
-        fitted[at] = first
+        fitted[at, 0], fitted[at, 1] = first, second
         first, second = first * trust[at], second * trust[at]
         for cell in range(start, stop):
             out[design.columns[cell], 0] += design.values[cell] * first
@@ -97,8 +100,8 @@ def _apply(design: Design, rows: Array, trust: Array, penalties: Array, vectors:
 def _descend(
     design: Design, rows: Array, trust: Array, penalties: Array, diagonal: Array, sums: Array, solved: Array, steps: int
 ) -> Array:
-    """Improve `solved` in place by preconditioned conjugate gradients; return the first side's fitted values."""
-    product, fitted, moved = np.empty_like(solved), np.empty(len(rows)), np.empty(len(rows))
+    """Improve `solved` in place by preconditioned conjugate gradients; return the fitted values."""
+    product, fitted, moved = np.empty_like(solved), np.empty((len(rows), 2)), np.empty((len(rows), 2))
     _apply(design, rows, trust, penalties, solved, product, fitted)
     left, direction, sizes = np.empty_like(solved), np.zeros_like(solved), np.ones(2)
     for column in range(len(solved)):
@@ -120,7 +123,6 @@ def _descend(
             for column in range(len(solved)):
                 solved[column, side] += step * direction[column, side]
                 left[column, side] -= step * product[column, side]
-            if side == 0:
-                for at in range(len(rows)):
-                    fitted[at] += step * moved[at]
+            for at in range(len(rows)):
+                fitted[at, side] += step * moved[at, side]
     return fitted

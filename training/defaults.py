@@ -71,7 +71,7 @@ def _lineage(spec: Spec, name: str) -> list[str]:
 def _terms(spec: Spec, items: Items, labels: dict[str, int], groups: list[str]) -> tuple[tuple[str, ...], ...]:
     terms: list[tuple[str, ...]] = [(name,) for name in spec.fields]
     others = [name for name, column in spec.fields.items() if name != spec.date and column.type != "vector"]
-    for group in [name for name in groups if len(items) >= X("PER",10) * labels[name]][:X("CROSS",2)]:
+    for group in [name for name in groups if len(items) >= X("PER",10) * labels[name]][:X("CROSS",1)]:
         related = {name for name in labels if group in _lineage(spec, name)} | set(_lineage(spec, group))
         crossed = [name for name in others if name not in related and (name, group) not in terms]
         terms += [(group, name) for name in crossed[:12]]

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 
 from features.errors import BadInput
 from features.items import Array, Sales
+from features.kinds.estimate import Regression
 from features.pipeline import State
 from features.spec import Spec
 from pricing.experience import Experience
@@ -52,7 +52,7 @@ def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None
 
     report("Taking the snapshot", 0.95)
     order = np.flatnonzero(rehearsal.real)[np.argsort(rehearsal.rows[rehearsal.real])]
-    snapshot = take_snapshot(state, sales.items.take(rehearsal.rows[order]), rehearsal.matrix[order], np.exp(unseen[order]))
+    snapshot = take_snapshot(state, sales.items.take(rehearsal.rows[order]), rehearsal.matrix[order], np.exp(unseen[order]), sales.items)
     levels = np.log(sales.prices)  # an older sale that the trees did not need stands at its own price
     levels[rehearsal.rows[order]] = unseen[order, 1]
     kept = np.sort(np.argsort(sales.days, kind="stable")[-MOST_COMPARABLES:])
@@ -77,7 +77,9 @@ def fit_quantiles(
         directions[state.slices[name]] = feature.direction * {"increasing": 1, "decreasing": -1, None: 0}[effect]
         categorical += [state.slices[name].start] * feature.is_categorical
     units, members = np.unique(rehearsal.units, return_inverse=True)
-    folds = (np.random.default_rng(seed).permutation(len(units)) % TREE_FOLDS)[members]
+    # Each stage has folds of its own: what one fold teaches shows up reversed in the other's errors.
+    rng = np.random.default_rng([seed, len(units)])
+    folds, scale_folds, shape_folds = ((rng.permutation(len(units)) % TREE_FOLDS)[members] for _ in range(3))
     examples = Examples(inputs, np.where(rehearsal.real, 1.0, MADE_UP_WEIGHT), folds, categorical)
 
     start, left = inputs[:, -1].copy(), prices - inputs[:, -1]
@@ -89,11 +91,11 @@ def fit_quantiles(
     errors = prices - middle
     inputs[:, directions != 0] = 0
     inputs[:, -1] = start if directions.any() else middle
-    examples = examples._replace(weights=np.ones(len(inputs)))
+    examples = examples._replace(weights=np.ones(len(inputs)), folds=scale_folds)
     sizes = np.clip(np.abs(errors), typical / 20, max(np.quantile(np.abs(errors), 0.99), typical / 10))
     (scale,) = cross_fit(examples, [(SCALE | {"seed": seed}, sizes)])
     relative = errors / np.exp(scale.unseen)
-    shapes = cross_fit(examples, [(SHAPE | {"seed": seed, "alpha": level}, relative) for level in LEVELS.tolist()])
+    shapes = cross_fit(examples._replace(folds=shape_folds), [(SHAPE | {"seed": seed, "alpha": level}, relative) for level in LEVELS.tolist()])
 
     raw = assemble(middle, scale.unseen, *(shape.unseen for shape in shapes))
     levels = inputs[:, -1].copy()
@@ -109,10 +111,12 @@ def _typical(errors: Array) -> float:
 
 
 def _fit_blend(state: State, rehearsal: Rehearsal, prices: Array) -> Blend:
-    """Weights that are never negative, by least squares in which far-off prices count less."""
+    """By least squares in which far-off prices count less."""
     roles = np.full(state.width, PLAIN)
     for name, feature in state.spec.features.items():
         roles[state.slices[name].start] = PRICE if feature.is_price else PREMIUM if feature.is_premium else PLAIN
+        if isinstance(feature, Regression):
+            roles[state.slices[name].start + 1] = PRICE
     anchor = state.slices[state.estimate].start if state.estimate else -1
     blend = Blend(roles, np.zeros(state.width), anchor, float(np.median(prices)))
     inputs = blend(rehearsal.matrix, rehearsal.recall.gaps)[rehearsal.real]
@@ -122,6 +126,5 @@ def _fit_blend(state: State, rehearsal: Rehearsal, prices: Array) -> Blend:
         errors = left - offers @ blend.weights[used]
         weighted = offers.T / np.maximum(np.abs(errors), 1.5 * _typical(errors))
         normal = weighted @ offers
-        root = np.linalg.cholesky(normal + (1e-4 * np.trace(normal) / len(used) + 1e-9) * np.eye(len(used)))
-        blend.weights[used] = nnls(root.T, np.linalg.solve(root, weighted @ left))[0]
+        blend.weights[used] = np.linalg.solve(normal + X('BR',5.) * np.diag(np.diag(normal) / len(left) + 1e-6), weighted @ left)
     return blend

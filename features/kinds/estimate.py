@@ -10,11 +10,17 @@ from features.compiled import compiled
 from features.feature import Feature, History, Key, Learned, OfColumn, Rows
 from features.groups import key_table
 from features.items import Array
+from features.network import train
 from features.regression import solve
 from features.terms import CURVE, KNOTS, LETTERS, LEVEL, VECTOR, WORDS, Inputs, block_tokens, buffers, slot_of
 
 # A coarse curve keeps a fine one smooth where sales are few. Within a group there are fewer sales to bend it.
 CURVES, CURVES_IN_A_GROUP = (5, KNOTS), (2, 7)
+# The network reads only SHARED blocks, and learns what TIME and LEFT_OUT blocks leave. A column with a declared effect
+# is LEFT_OUT: it is fitted, so that others do not take its credit, but the trees add it, as they can keep it in order.
+SHARED, CROSSED, TIME, LEFT_OUT = range(4)
+CELL = np.dtype([("weight", np.float32), ("doubt", np.float32), ("reader", np.int32)])
+LEARNED = ("blocks", "knots", "roles", "priors", "table", "cells", "embeddings", "biases", "outputs", "means")
 
 
 class Layout:
@@ -25,7 +31,7 @@ class Layout:
         self.numbers: list[str] = []
         self.texts: list[str] = []
         self.blocks = [(LEVEL, 0, 0, 1)]
-        self.counted = [True]  # a column with a declared effect is fitted, but left for the trees to add
+        self.roles, self.sources = [CROSSED], [0]
         lines: dict[str, int] = {}
         for term in of:
             last = rows.columns[term[-1]]
@@ -46,7 +52,9 @@ class Layout:
                 sizes = (last.size or 1,) if last.type == "vector" else CURVES_IN_A_GROUP if key else CURVES
                 blocks = [(VECTOR if last.type == "vector" else CURVE, group, lines[term[-1]], size) for size in sizes]
             self.blocks += blocks
-            self.counted += [not any(rows.columns[name].effect for name in term)] * len(blocks)
+            role = TIME if term[-1] == rows.date else CROSSED if len(term) > 1 else SHARED
+            self.roles += [LEFT_OUT if any(rows.columns[name].effect for name in term) else role] * len(blocks)
+            self.sources += [of.index(term)] * len(blocks)
 
     def inputs(self, rows: Rows) -> Inputs:
         lines: list[Array] = []
@@ -59,7 +67,7 @@ class Layout:
 
 
 class Regression(Feature):
-    """Fills three columns: the price, its doubt as a standard deviation of log price, and the part due to text."""
+    """Fills four columns: the regression's price, the network's, the first one's doubt, and its part due to text."""
 
     family = "estimate"
 
@@ -75,7 +83,7 @@ class Regression(Feature):
         return True
 
     def width(self, learned: Learned) -> int:
-        return 3
+        return 4
 
     @cached_property
     def _layouts(self) -> list[tuple[object, Layout]]:
@@ -95,15 +103,25 @@ class Regression(Feature):
             memo[name] = blocks, knots, terms.design(blocks, knots, inputs)
         blocks, knots, design = memo[name]
         solution = solve(design, history.log_prices)
+        roles = np.array(layout.roles)
+        aside = np.isin(roles, (TIME, LEFT_OUT))[design.blocks] * solution.weights
+        targets = history.log_prices - np.add.reduceat(aside[design.columns] * design.values, design.ends[:-1])
+        read = (roles[design.blocks] == SHARED) & (solution.weights != 0)
+        read &= (np.bincount(design.columns) > 1) | (blocks[design.blocks, 0] == LEVEL)
+        readers = np.where(read, np.cumsum(read) - 1, -1).astype(np.int32)
+        network = train(design, readers, np.array(layout.sources), targets)
+
         kept = np.flatnonzero(solution.weights)
         table, places = terms.table_of(design.tokens[kept], 2 << len(kept).bit_length())
-        cells = np.c_[solution.weights, solution.doubts][np.r_[kept, 0][places]].astype(np.float32) * (table != 0)[:, None]
-        priors = np.where(layout.counted, solution.priors, np.nan)
-        return {"blocks": blocks, "knots": knots, "priors": priors, "table": table, "cells": cells, "mean": np.array([solution.mean])}
+        cells = np.array([(0, 0, -1)], CELL).repeat(len(table))
+        for part, values in (("weight", solution.weights), ("doubt", solution.doubts), ("reader", readers)):
+            cells[part][table != 0] = values[kept[places[table != 0]]]
+        means = np.array([solution.mean, network.mean])
+        arrays = (blocks, knots, roles, solution.priors, table, cells, *network[:3], means)
+        return dict(zip(LEARNED, arrays, strict=True))
 
     def transform(self, learned: Learned, rows: Rows) -> Array:
-        arrays = (learned[name] for name in ("blocks", "knots", "priors", "table", "cells", "mean"))
-        return _estimate(*self._layout(rows).inputs(rows), *arrays)
+        return _estimate(*self._layout(rows).inputs(rows), *map(learned.__getitem__, LEARNED))
 
 
 class Estimate(Regression):
@@ -161,21 +179,32 @@ def _placed(blocks: list[tuple[int, int, int, int]], numbers: Array) -> tuple[Ar
 
 @compiled
 def _estimate(
-    keys: Array, numbers: Array, text: Array, ends: Array,
-    blocks: Array, knots: Array, priors: Array, table: Array, cells: Array, mean: Array,
+    keys: Array, numbers: Array, text: Array, ends: Array, blocks: Array, knots: Array, roles: Array, priors: Array,
+    table: Array, cells: Array, embeddings: Array, biases: Array, outputs: Array, means: Array,
 ) -> Array:  # fmt: skip
-    inputs, out = Inputs(keys, numbers, text, ends), np.zeros((3, keys.shape[1]))
-    tokens, values = buffers(blocks)
+    inputs, out = Inputs(keys, numbers, text, ends), np.empty((4, keys.shape[1]))
+    (tokens, values), hidden = buffers(blocks), biases.copy()
     for row in range(keys.shape[1]):
+        linear, neural, doubt, of_text = means[0], means[1], 0.0, 0.0
         for block in range(len(blocks)):
-            if np.isnan(priors[block]):
+            if roles[block] == LEFT_OUT:
                 continue
             part = 0.0
             for at in range(block_tokens(blocks[block], knots[block], block + 1, inputs, row, tokens, values)):
-                slot = slot_of(table, tokens[at])
-                part += values[at] * cells[slot, 0]
-                out[1, row] += values[at] ** 2 * (cells[slot, 1] if table[slot] else priors[block])
-            out[0, row] += part
-            out[2, row] += part * (WORDS <= blocks[block, 0] <= LETTERS)
-        out[0, row], out[1, row] = np.exp(mean[0] + min(max(out[0, row], -30), 30)), np.sqrt(out[1, row])
+                slot, value = slot_of(table, tokens[at]), np.float32(values[at])
+                cell = cells[slot]
+                part += value * cell["weight"]
+                doubt += value * value * (cell["doubt"] if table[slot] else priors[block])
+                if cell["reader"] >= 0:
+                    embedding = embeddings[cell["reader"]]
+                    for unit in range(len(hidden)):
+                        hidden[unit] += value * embedding[unit]
+            linear += part
+            neural += part * (roles[block] == TIME)
+            of_text += part * (WORDS <= blocks[block, 0] <= LETTERS)
+        for unit in range(len(hidden)):
+            neural += outputs[unit] * max(hidden[unit], 0)
+            hidden[unit] = biases[unit]
+        out[0, row], out[1, row] = np.exp(min(max(linear, -40), 40)), np.exp(min(max(neural, -40), 40))
+        out[2, row], out[3, row] = np.sqrt(doubt), of_text
     return out
