@@ -14,6 +14,7 @@ import orjson
 
 from features.columns import plain_name
 from features.errors import Unavailable
+from features.items import Array
 from features.spec import Spec
 from features.values.reader import aliases
 from pricing.predictor import Ranges
@@ -44,7 +45,7 @@ class _Gathered:
     size: int = 0
     names: set[str] = field(default_factory=set)
     lines: bytearray = field(default_factory=bytearray)
-    arrays: list[tuple[Any, ...]] = field(default_factory=list)
+    arrays: list[tuple[Array, ...]] = field(default_factory=list)
     rows: int = 0
 
 
@@ -57,7 +58,7 @@ class PredictionLog:
         self._held = self._drops_written = self._untrimmed = 0
         self._trim_at = 0.0
         self._spec = lru_cache(maxsize=4)(lambda version: load_spec(database, version))
-        self._lock, self._flushing = threading.Lock(), threading.Lock()
+        self._lock, self._flushing = threading.Lock(), threading.RLock()
         self._closing = threading.Event()
         self._away = False
 
@@ -90,16 +91,17 @@ class PredictionLog:
 
     def close(self) -> None:
         self._closing.set()
-        self.flush()
-        if lost := sum(chunk.rows for chunk in self._waiting):
-            logger.error("%d predictions were not logged before shutdown", lost)
-            self._release(list(self._waiting), lost)
+        with self._flushing:
+            self.flush()
+            left = self._seal()
+            if lost := sum(chunk.rows for chunk in left):
+                logger.error("%d predictions were not logged before shutdown", lost)
+                self._release(left, lost)
 
     def flush(self) -> None:
         """Write all that has been recorded. What the database cannot take now stays for the next try."""
         with self._flushing:
-            with self._lock:
-                self._open, ready = None, list(self._waiting)
+            ready = self._seal()
             try:
                 for start in range(0, len(ready), CHUNKS_A_WRITE):
                     self._write(ready[start : start + CHUNKS_A_WRITE])
@@ -113,6 +115,11 @@ class PredictionLog:
     def _keep_flushing(self) -> None:
         while not self._closing.wait(FLUSH_SECONDS):
             self.flush()
+
+    def _seal(self) -> list[_Gathered]:
+        with self._lock:
+            self._open = None
+            return list(self._waiting)
 
     def _write(self, gathered: list[_Gathered]) -> None:
         if self._untrimmed > TRIM_BYTES or time.monotonic() > self._trim_at:

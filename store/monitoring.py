@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from features.columns import plain_name
+from features.errors import GoingrateError, Unavailable
 from features.items import SECONDS_A_DAY, Items
 from pricing.market import Market
 from pricing.model import Model
@@ -30,10 +31,10 @@ def logged_report(db: Database, live: Live, last: int | None = None, since: date
     """On the newest `last` items priced from `since` on. A time without a zone is UTC."""
     start = None if since is None else since.replace(tzinfo=since.tzinfo or UTC).timestamp()
     window = read_window(db, min(last or (LONGEST_WINDOW if since else USUAL_WINDOW), LONGEST_WINDOW), start)
-    samples, replayed = _by_version(window), Replay()
+    samples, replayed = _by_version(db, window), Replay()
     for version, logged in samples.items():
-        revision = int(logged.revisions.max())
         some = logged.take(sample_rows(len(logged), MOST_REPLAYED))
+        revision = int(some.revisions.max())
         replayed += replay(_registered(db, version), some, _market(db, version, revision), revision)
     traffic = _traffic(db, live, window, samples)
     return make_report(live.model, live.version, traffic, replayed, _outcomes(db, live, start))
@@ -50,13 +51,24 @@ def _market(db: Database, version: int, revision: int) -> Market:
     return market_at(db, _registered(db, version), revision)
 
 
-def _by_version(window: Window) -> dict[int, Logged]:
+def _loads(db: Database, version: int) -> bool:
+    """A damaged version that was rolled back must not take the report on its successor with it."""
+    try:
+        _registered(db, version)
+    except Unavailable:
+        raise
+    except GoingrateError:
+        return False
+    return True
+
+
+def _by_version(db: Database, window: Window) -> dict[int, Logged]:
     """One sample of the window, split by the version that served it."""
     parts = defaultdict(list)
     for version, logged in window.parts:
         if version in parts or len(parts) < MOST_VERSIONS:
             parts[version].append(logged)
-    joined = {version: Logged.join(found) for version, found in parts.items()}
+    joined = {version: Logged.join(found) for version, found in parts.items() if _loads(db, version)}
     share = MOST_COMPARED / max(sum(map(len, joined.values())), 1)
     return {
         v: logged.take(sample_rows(len(logged), max(round(share * len(logged)), 1))) for v, logged in joined.items()

@@ -87,7 +87,7 @@ def trim(db: Database, kept_bytes: int = KEPT_BYTES) -> None:
     with db.read() as connection:
         sizes = select(_log.logged_at, func.sum(_log.size).over(order_by=_NEWEST_FIRST).label("total")).subquery()
         overflow = connection.scalar(select(func.max(sizes.c.logged_at)).where(sizes.c.total > kept_bytes))
-    with db.write() as connection:
+    with db.write(in_turn=False) as connection:
         cut = max(overflow or 0.0, time.time() - KEPT_DAYS * SECONDS_A_DAY)
         connection.execute(predictions.delete().where(_log.logged_at <= cut))
 

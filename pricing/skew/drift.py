@@ -24,7 +24,8 @@ CEILINGS: dict[Check, float] = {"distribution": 2.0, "missing": 0.25, "unseen": 
 DERIVED, FAR = 2.0, 5.0  # floors that a derived value must pass to have moved, and to raise an alarm alone
 PRICE_CHANGE = 0.1  # of the median: predictions that cluster cross many bins with a far smaller move
 
-Status = Literal["skew", "drift", "moved", "ok", "not_enough_data"]
+Status = Literal["skew", "drift", "ok", "not_enough_data"]
+FindingStatus = Literal[Status, "moved"]  # a real shift that raises no alarm
 WORST_FIRST = ("skew", "drift", "moved", "ok", "not_enough_data")
 
 
@@ -47,7 +48,7 @@ class Histogram:
 class Finding:
     name: str
     columns: list[str]  # all that it reads
-    status: Status  # "moved" is a real shift that raises no alarm
+    status: FindingStatus
     reason: str
     psi: float
     p_value: float  # of the check that the reason tells of, corrected for the number of tests
@@ -95,14 +96,14 @@ def _judge(signal: Signal, profile: Profile, seen: Array | None, tests: int) -> 
     live = Tally.of(signal, profile.marks, seen)
     shifts = {check: shift(profile.tally, live, check) for check in CHECKS}
     p_values = {check: min(shifts[check].p_value * tests, 1.0) for check in CHECKS}
-    severity = {check: shifts[check].size / _floor(signal, profile, check) for check in CHECKS}
+    severity = {check: shifts[check].least / _floor(signal, profile, check) for check in CHECKS}
     failed = [check for check in CHECKS if p_values[check] < FALSE_ALARMS and severity[check] >= 1]
     if failed and signal.role == "prediction":
         now, was = median(signal.values), profile.median
         failed = failed if now and was and abs(now / was - 1) > PRICE_CHANGE else []
     alarming = [check for check in failed if _alarms(signal, check, severity[check])]
     worst = max(alarming or failed, key=severity.__getitem__, default="distribution")
-    status: Status = "drift" if alarming else "moved" if failed else "ok"
+    status: FindingStatus = "drift" if alarming else "moved" if failed else "ok"
     reason = _sentence(signal, profile, live, worst) if failed else "as in training"
     if len(signal.values) < FEWEST_ROWS:
         status, reason = "not_enough_data", f"under {FEWEST_ROWS} rows"

@@ -1,6 +1,7 @@
 """Counting a signal into fixed bins, and measuring how far two such counts lie apart."""
 
 from dataclasses import dataclass
+from math import sqrt
 from typing import Literal, Self
 
 import numpy as np
@@ -44,6 +45,7 @@ class Tally:
 @dataclass(frozen=True, slots=True)
 class Shift:
     size: float  # the PSI of a distribution, or the difference between two rates
+    least: float  # the size without what sampling alone adds to it, which is much in a small window
     p_value: float
 
 
@@ -63,10 +65,15 @@ def shift(training: Tally, live: Tally, check: Check) -> Shift:
     table = np.array([training.split(check), live.split(check)], np.float64)
     table = table[:, table.any(axis=0)]
     if table.shape[1] < 2 or not table.any(axis=1).all():
-        return Shift(0.0, 1.0)
+        return Shift(0.0, 0.0, 1.0)
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     p_value = float(chdtrc(table.shape[1] - 1, max(2 * xlogy(table, table / expected).sum(), 0.0)))
+    noise = float((1 / table.sum(axis=1)).sum())
     if check != "distribution":
-        return Shift(abs(live.rate(check) - training.rate(check)), p_value)
+        size, pooled = abs(live.rate(check) - training.rate(check)), float(table[:, 0].sum() / table.sum())
+        return Shift(size, max(size - sqrt(pooled * (1 - pooled) * noise), 0.0), p_value)
     was, now = (table + 0.5) / (table + 0.5).sum(axis=1, keepdims=True)  # half a row keeps an empty bin finite
-    return Shift(float(((now - was) * np.log(now / was)).sum()), p_value)
+    psi = float(((now - was) * np.log(now / was)).sum())
+    # By chance each bin but one adds `noise` to a PSI, and the standard error of its root is the root of `noise`.
+    root = sqrt(max(psi - (table.shape[1] - 1) * noise, 0.0))
+    return Shift(psi, max(root - sqrt(noise), 0.0) ** 2, p_value)

@@ -120,6 +120,7 @@ def _labels(signal: Signal, marks: list[float]) -> list[str]:
         return [*(f"common value {n + 1}" for n in range(len(marks))), "other values"]
     if not signal.shown or not marks:
         return [f"band {n + 1} of {len(marks) + 1}" for n in range(len(marks) + 1)]
-    ends = [spell(signal, mark) for mark in marks]
+    just_past = {np.nextafter(mark, np.inf): mark for mark in marks}
+    ends = [spell(signal, just_past.get(mark, mark)) for mark in marks]
     between = [low if low == high else f"{low} to {high}" for low, high in pairwise(ends)]
     return [f"under {ends[0]}", *between, f"over {ends[-1]}" if ends[-2:-1] == ends[-1:] else f"{ends[-1]} or more"]

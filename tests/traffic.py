@@ -1,0 +1,18 @@
+"""Prices items and logs them as a worker does, without a server."""
+
+from features.items import Items
+from features.values import ItemReader
+from pricing.predictor import predict
+from tests.servers import watch_records
+
+
+def items_to_price(rows, seed=1):
+    return watch_records(rows, seed, without=("price", "sold_at"))
+
+
+def quote(log, live, bodies):
+    """The prediction ids and the ranges."""
+    spec = live.model.spec
+    rows = list(map(ItemReader(spec, live.known_columns).read, bodies))
+    ranges = predict(live.model, Items.from_rows(spec.fields, rows), live.market)
+    return log.record(live.version, live.revision, bodies, ranges), ranges
