@@ -7,7 +7,7 @@ import typer
 
 from features.errors import BadInput, GoingrateError
 from goingrate import output
-from goingrate.commands import database, files, models, serve, skew
+from goingrate.commands import database, demo, files, models, serve, skew
 
 app = typer.Typer(
     help="Price ranges from a table of past sales. Start with: import FILE, train, serve.",
@@ -16,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+app.command()(demo.demo)
 files.register(app)
 for command in (models.train, models.models, models.promote, models.rollback):
     app.command(rich_help_panel="Models")(command)

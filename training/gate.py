@@ -18,7 +18,7 @@ from training.scoring import losses, score
 ENOUGH = 100  # sales to compare two models on; with fewer, only a gross difference would show
 MOST_JUDGED = 20_000  # more would cost time and change no verdict
 ROUNDS = 8  # in which judged sales are priced and then reported, as they are in service
-ERRORS = 2.5  # standard errors allowed, so that chance fails about one sound model in 150
+ERRORS = 2.5  # standard errors allowed, so that chance alone seldom fails a sound model
 REFIT_SCATTER = 0.02  # of the loss: two fits of equal worth differ on all sales at once, which no error bar shows
 SHARED_MOVES = 0.04  # how far coverage scatters on any number of later sales, since they share the market's moves
 SCATTERED_SHARE = 0.05  # of the new sales: fewer wrong prices than this, in batches too small to judge, are typos
@@ -109,7 +109,7 @@ def _judge(ours: tuple[Array, Array], theirs: tuple[Array, Array] | None, rival:
     count = len(ours[0])
     if theirs is not None:
         new, old = losses(*ours), losses(*theirs)
-        if (new - old).mean() > ERRORS * (new - old).std() / np.sqrt(count) + REFIT_SCATTER * old.mean():
+        if (new - old).mean() > ERRORS * _standard_error(new - old) + REFIT_SCATTER * old.mean():
             return (
                 f"On {count:,} held-out sales its pinball loss is {new.mean():.4f}, against {old.mean():.4f} for "
                 f"{rival}. Look at the latest imports and edits of the spec."
@@ -121,3 +121,9 @@ def _judge(ours: tuple[Array, Array], theirs: tuple[Array, Array] | None, rival:
             "Look at the prices in the latest imports."
         )
     return None
+
+
+def _standard_error(gaps: Array) -> float:
+    """Of the mean. Sales close in time err together, so it is also taken from round to round, and the larger counts."""
+    rounds = np.array([part.mean() for part in np.array_split(gaps, min(ROUNDS, len(gaps)))])
+    return max(float(values.std(ddof=1) / np.sqrt(len(values))) for values in (gaps, rounds))
