@@ -14,6 +14,7 @@ from features.errors import BadInput, GoingrateError
 from features.items import Sales, today
 from features.spec import Spec, did_you_mean
 from features.values import stored_items
+from features.values.numbers import is_in_unit
 from features.values.parsers import quoted
 from store.database import Database
 from store.sales import Batch, add_files, load_sales
@@ -26,6 +27,7 @@ from training.files.table import EMPTY, Cells, Table, is_empty
 from training.files.writing import write_tables
 from training.inference import infer_spec
 from training.inference.roles import USUAL_NAMES, named, plausible_prices
+from training.inference.types import CONSTANT, UNFILLED
 from training.sale_rows import SaleRows, sale_rows
 from training.specfile import amend_spec, find_spec, write_spec
 
@@ -144,9 +146,16 @@ def _no_collection() -> Iterator[None]:
 
 
 def _with_stored_currency(spec: Spec | None, database: Database) -> Spec | None:
-    """A spec written anew does not make the stored sales lose their currency."""
-    stored = last_spec(database) if spec and not spec.currency else None
-    return Spec.from_dict(spec.to_dict() | {"currency": stored.currency}) if spec and stored else spec
+    """A spec written anew does not change the currency of the sales that are stored."""
+    stored = last_spec(database)
+    if not (spec and stored and stored.currency) or spec.currency == stored.currency:
+        return spec
+    if spec.currency is None:
+        return Spec.from_dict(spec.to_dict() | {"currency": stored.currency})
+    fits = is_in_unit(spec.currency, stored.currency) or is_in_unit(stored.currency, spec.currency)
+    if not fits and len(load_sales(database, spec, newest=1)):
+        raise BadInput(f"The spec has the currency {spec.currency}, but the stored sales are in {stored.currency}.")
+    return spec
 
 
 def _heading(table: Table) -> str:
@@ -207,6 +216,10 @@ def _match(
         raise BadInput(f"{table.name}: {both} could each be the sale price. Name the right one with --price.")
     for name in [name for name in spec.fields if name not in matched]:
         warn(f"{table.name} has no column {quoted(name)}, so it is missing for these sales.{did_you_mean(name, new)}")
+    for name, column in spec.columns.items():
+        was_idle = column.type == "ignore" and column.note in (UNFILLED, CONSTANT) and name in matched
+        if was_idle and sum(not is_empty(cell) for cell in table.columns[matched[name]].distinct) > 1:
+            warn(f"{quoted(name)} is ignored as {column.note}, but varies in {table.name}. Give it a type to store it.")
     if new:
         listed = ", ".join(map(quoted, new))
         warn(f"{table.name}: the spec does not list {listed}, so it is not stored. Add it there and import again.")

@@ -20,7 +20,7 @@ from training.files.fingerprints import fingerprints
 from training.files.items import parse_cells
 from training.files.money import file_currency
 from training.files.table import BLOCK, TOTAL, Cells, Table, is_empty
-from training.inference import names
+from training.inference.roles import currency_column
 from training.inference.types import number_of
 
 
@@ -68,7 +68,7 @@ def sale_rows(
     sound = table.without(table.faults)
     evidence = observe(sound, spec.columns, matched)
     columns = settle(spec.columns, evidence, warn, spec.price)
-    stated = next((name for name in table.columns if names.CURRENCY(name) and not names.NOT_THE_SALE(name)), None)
+    stated = currency_column(sound)
     currency, foreign = file_currency(sound, matched[spec.price], evidence[spec.price], stated, spec.currency)
 
     cells = sound.columns[matched[spec.price]]
@@ -76,7 +76,7 @@ def sale_rows(
     prices = np.array(parsed.values, np.float64)[cells.codes]
     _check_scale(spec.price, columns[spec.price], evidence[spec.price], prices, usual_price)
     aside = {row: _why_no_price(cells.distinct[cells.codes[row]]) for row in parsed.problems}
-    aside |= dict.fromkeys(foreign.tolist(), "another currency")
+    aside |= dict.fromkeys(foreign, "another currency")
     aside |= dict.fromkeys(_unlabelled_total(sound, prices), TOTAL)
 
     def apart(name: str | None, column: Column, reason: str) -> Array:

@@ -29,7 +29,9 @@ LOCAL = {
     "MYR": "rm",
     "THB": "฿",
     "NGN": "₦",
-    "$": "dollars",
+    "KES": "ksh",
+    "PEN": "s/",
+    "$": "dollar dollars",
 }
 
 
@@ -39,17 +41,21 @@ def _signs() -> dict[str, str]:
 
     english = Locale("en")
     signs = {str(code).casefold(): str(code) for code in english.currencies}
+    signs |= {str(name).casefold().replace(" ", ""): str(code) for code, name in english.currencies.items()}
     signs |= {str(sign).casefold(): str(code) for code, sign in english.currency_symbols.items()}
     signs |= {sign: code for code, local in LOCAL.items() for sign in local.split()}
     return signs | {sign.casefold(): sign for sign in SHARED}
 
 
 def currency_of(sign: str) -> str | None:
-    return _signs().get(sign.casefold().replace(" ", "").rstrip("."))
+    key = sign.casefold().replace(" ", "").rstrip(".")
+    return _signs().get(key) or _signs().get(key.rstrip("$€£"))
 
 
-def same_currency(one: str, other: str) -> bool:
-    return one == other or one in SHARED.get(other, ()) or other in SHARED.get(one, ())
+def counts_as(sign: str, currency: str) -> bool:
+    """In a Canadian market `$` is CAD. In a market known only by `$`, prices marked as CAD are foreign."""
+    is_spelt_out = sign == "USD" if currency == "$" else sign in SHARED.get(currency, ())
+    return sign == currency or currency in SHARED.get(sign, ()) or is_spelt_out
 
 
 def has_no_third_decimal(unit: str | None) -> bool:

@@ -5,10 +5,12 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from features.values.currencies import currency_of, same_currency
+from features.values.currencies import counts_as, currency_of
 
 # Reads the same under either decimal mark, or can only be read with a point.
-PLAIN = re.compile(r"-?(?:\d{1,15}|\d{1,15}\.(?:\d{1,2}|\d{4,20})|(?:0|\d{4,15})\.\d{3})", re.ASCII)
+PLAIN = re.compile(
+    r"-?(?:\d{1,15}|\d{1,15}\.(?:\d{1,2}|\d{4,20})|(?:0|\d{4,15})\.\d{3}|\d(?:\.\d+)?e[-+]\d\d\d?)", re.ASCII
+)
 LONGEST = 60
 MULTIPLES = {"k": 1e3, "тыс": 1e3, "万": 1e4, "lakh": 1e5, "lac": 1e5, "cr": 1e7, "crore": 1e7}
 MULTIPLES |= dict.fromkeys(("mn", "mio", "million", "млн"), 1e6)
@@ -80,8 +82,9 @@ def _meaning(before: str, after: str) -> tuple[float, str | None] | None:
         return scale, currency
     named = currency_of(unit)
     if currency:
-        return (scale, max(currency, named, key=len)) if named and same_currency(currency, named) else None
-    is_unit = len(words) <= 2 and (unit[0].isalpha() or unit[0] in "%°\"'")
+        return (scale, max(currency, named, key=len)) if named and counts_as(currency, named) else None
+    is_short = " " not in unit or (len(words) <= 3 and len(unit) <= 8)  # `sq ft`, but not `High Street`
+    is_unit = is_short and (unit[0].isalpha() or unit[0] in "%°\"'")
     return (scale, named or unit) if named or is_unit else None
 
 
@@ -91,8 +94,8 @@ def unit_key(unit: str) -> str:
     return key.removesuffix("s") if len(key) > 2 else key
 
 
-def same_unit(one: str, other: str) -> bool:
-    return unit_key(one) == unit_key(other) or same_currency(one, other)
+def is_in_unit(written: str, unit: str) -> bool:
+    return unit_key(written) == unit_key(unit) or counts_as(written, currency_of(unit) or unit)
 
 
 def plain_number(value: float) -> int | float:

@@ -16,7 +16,7 @@ from features.errors import BadInput
 from features.items import SECONDS_A_DAY, Array, Value
 from features.values.currencies import currency_of, has_no_third_decimal
 from features.values.dates import day_of, iso, read_date
-from features.values.numbers import PLAIN, plain_number, read_written, same_unit, unit_key
+from features.values.numbers import PLAIN, is_in_unit, plain_number, read_written, unit_key
 
 Parser = Callable[[Any], Value]
 LONGEST_LABEL = 1_000
@@ -96,7 +96,7 @@ def _number_parser(name: str, column: Column) -> Callable[[Any], float | None]:
         if written is None:
             raise _refusal(name, text, "is not a number.")
         if unit := written.unit:
-            if column.unit and not same_unit(unit, currency_of(column.unit) or column.unit):
+            if column.unit and not is_in_unit(unit, column.unit):
                 raise _refusal(name, text, f"is in {unit}, but this column is in {column.unit}. Convert it.")
             if not (column.unit or currency_of(unit) or unit_key(unit) in units_in_name):
                 raise _refusal(name, text, "has a unit, but this column has none. Give the number alone.")
@@ -114,11 +114,9 @@ def _number_parser(name: str, column: Column) -> Callable[[Any], float | None]:
     def parse(value: Any) -> float | None:
         kind = type(value)
         if kind is str:
-            if PLAIN.fullmatch(value):
-                return float(value)
             if is_blank(value):
                 return None
-            value = from_text(value)
+            value = float(value) if PLAIN.fullmatch(value) else from_text(value)
         elif value is None:
             return None
         elif kind is not float and kind is not int and not isinstance(value, float | Decimal):

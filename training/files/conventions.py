@@ -7,9 +7,9 @@ from typing import Any
 
 from features.columns import Column
 from features.errors import BadInput
-from features.values.currencies import currency_of, has_no_third_decimal
+from features.values.currencies import has_no_third_decimal
 from features.values.dates import ORDERS, iso, read_date
-from features.values.numbers import PLAIN, read_written, same_unit
+from features.values.numbers import PLAIN, is_in_unit, read_written
 from features.values.parsers import quoted
 from training.files.table import Cells, Table
 
@@ -77,6 +77,16 @@ class Evidence:
         votes = {m: signs[f"only {m}"] + signs[f"padded {OTHER[m]}"] * bool(signs[f"short {OTHER[m]}"]) for m in OTHER}
         return {mark: rows for mark, rows in votes.items() if rows}
 
+    @property
+    def grouping(self) -> str:
+        """The mark in most of the values that, like 12.500, can be read in two ways."""
+        return max(OTHER, key=lambda mark: self.signs[f"either {mark}"])
+
+    def shown_marks(self) -> list[str]:
+        """Money has no third decimal, so `29.900€` shows a decimal comma as surely as `29,90€`."""
+        is_money = self.signs["either"] and any(map(has_no_third_decimal, self.units))
+        return list(self.marks()) or [OTHER[self.grouping]] * bool(is_money)
+
     def orders(self) -> list[str]:
         """The date orders that read the most values. With two-digit years, the wrong one scatters them."""
         best = [order for order in ORDERS if self.signs[order] == max(self.signs[other] for other in ORDERS)]
@@ -105,7 +115,7 @@ def settle(
     # A column that departs from the spec, or is new to it, shows how the program that saved this file writes.
     habits: set[str] = set()
     for name, seen in evidence.items():
-        shown = list(seen.marks()) if columns[name].type == "number" else seen.orders()
+        shown = seen.shown_marks() if columns[name].type == "number" else seen.orders()
         if len(shown) == 1 and shown[0] not in (columns[name].decimal, columns[name].order):
             habits.add(shown[0])
     settled = dict(columns)
@@ -142,35 +152,30 @@ def _decimal(
         return max(marks, key=lambda mark: marks[mark] + signs[f"either {OTHER[mark]}"])
     if not signs["either"]:
         return column.decimal
-    written = max(OTHER, key=lambda mark: signs[f"either {mark}"])  # as in 12.500, and in nothing more telling
+    written = seen.grouping
     if is_price and signs[f"either {OTHER[written]}"] > STRAYS * signs["read"]:
         raise BadInput(
             f"{name} mixes {seen.example('either .')} and {seen.example('either ,')}. Make them agree.", name
         )
-    is_money = any(map(has_no_third_decimal, seen.units))
-    has_small = signs["small"] and not signs["large"] and (is_price or signs[f"padded {written}"])
-    if is_money or (has_small and (is_price or column.decimal is None)):
-        return OTHER[written]  # money has no third decimal, and 950 beside 12.500 has none either
     habit = next(iter(habits)) if len(habits) == 1 else None
-    if is_price:
-        if OTHER[written] in (habit, column.decimal):
-            return OTHER[written]
-        if column.decimal:
-            return column.decimal
-        if written == "." or habit:
-            raise ambiguous_number(name, seen)
-    elif habit or column.decimal:
-        return habit or column.decimal
-    warn(f'{name} {seen.example("either")} was read with "." as its decimal mark. If that is wrong, set its decimal.')
-    return "."
+    groups_thousands = signs["small"] and not signs["large"] and (is_price or signs[f"padded {written}"])  # 950, 12.500
+    if seen.shown_marks() or (groups_thousands and (is_price or column.decimal != written)):
+        return OTHER[written]
+    if is_price and habit != OTHER[written] and not column.decimal and (written == "." or habit):
+        raise ambiguous_number(name, seen)
+    mark = (column.decimal if is_price and habit == written else habit) or column.decimal
+    if mark is None or (groups_thousands and mark == written):
+        read_as = f'was read with "{mark or "."}" as its decimal mark'
+        warn(f"{name} {seen.example('either')} {read_as}. If that is wrong, set its decimal in the spec.")
+    return mark or "."
 
 
 def _unit(name: str, column: Column, seen: Evidence) -> str | None:
     if not seen.units:
         return column.unit
     unit = seen.units.most_common(1)[0][0]
-    is_usual = sum(rows for other, rows in seen.units.items() if same_unit(unit, other)) > seen.signs["read"] / 2
-    if is_usual and column.unit and not same_unit(unit, currency_of(column.unit) or column.unit):
+    is_usual = sum(rows for other, rows in seen.units.items() if is_in_unit(other, unit)) > seen.signs["read"] / 2
+    if is_usual and column.unit and not is_in_unit(unit, column.unit):
         raise BadInput(f"{name} is in {unit} in this file, but in {column.unit} in the spec. Convert it.", name)
     return column.unit or (unit if is_usual else None)
 

@@ -95,7 +95,9 @@ def _fitted(records: Iterable[Record], width: int, omits_empty_ends: bool) -> It
             continue
         cells, is_short = [*row, *[""] * width][:width], len(row) < width and not omits_empty_ends
         # A cut inside the last cell shows only in that the cell is shorter than any above it.
-        is_stub = len(recent) >= 20 and all(len(cells[-1]) < len(above[-1]) for _, above in recent)
+        is_stub = (
+            len(recent) >= 20 and len(row) == width and all(len(cells[-1]) < len(above[-1]) for _, above in recent)
+        )
         if isinstance(row, Faulty):
             cells = Faulty(cells, row.reason)
         elif isinstance(row, _Unended) and (is_short or is_stub):

@@ -21,7 +21,7 @@ def find_header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> int:
     def merit(at: int) -> tuple[bool, bool, int, bool]:
         is_wordy = sum(map(is_words, rows[at])) > filled[at] / 2
         names = known_names(rows[at], known)
-        return filled[at] > min(usual / 2, 1), is_wordy, names, filled[at] > usual * 2 / 3
+        return filled[at] > usual / 2, is_wordy, names, filled[at] > usual * 2 / 3
 
     return max(range(len(rows)), key=merit)
 

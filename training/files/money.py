@@ -7,58 +7,60 @@ import numpy as np
 
 from features.errors import BadInput
 from features.items import Array
-from features.values.currencies import currency_of, same_currency
-from features.values.numbers import read_written, same_unit
+from features.values.currencies import counts_as, currency_of
+from features.values.numbers import is_in_unit, read_written
+from features.values.parsers import is_blank
 from training.files.conventions import STRAYS, Evidence
-from training.files.table import Table
+from training.files.table import Table, is_words
 
-
-def currency_in_name(name: str) -> str | None:
-    """As in `price_usd` or `Price (€)`. Among codes that are also words, such as ALL, only capitals count."""
-    words = re.findall(r"[A-Z]{0,2}[^\w\s()\[\]/.,:-]|[^\W\d_]{3,}", name)
-    found = (
-        currency_of(word)
-        for word in words
-        if word.lower() not in ("all", "top", "try", "cup", "pen", "std", "mad", "gel")
-    )
-    return next(filter(None, found), None)
+ALSO_WORDS = {"all", "top", "try", "cup", "pen", "std", "mad", "gel"}  # currency codes that a header may use otherwise
 
 
 def file_currency(
     table: Table, price: str, seen: Evidence, stated: str | None, stored: str | None
-) -> tuple[str | None, Array]:
+) -> tuple[str | None, list[int]]:
     """The currency, and the few rows that are in another. `stated` is a column that gives each row's currency."""
-    cells, in_name = table.columns[price], currency_in_name(price)
-    by_row = np.full(len(table), None, dtype=object)
-    if stated and not in_name:
-        by_row = table.columns[stated].map(lambda cell: currency_of(str(cell).strip()) if cell else None)
-    if seen.units:
-        signs = cells.map(_sign)
-        pairs = {pair: _closer(*pair) for pair in set(zip(signs, by_row, strict=True))}
-        by_row = np.array([pairs[pair] for pair in zip(signs, by_row, strict=True)], dtype=object)
-    counts = Counter(
-        by_row[cells.map(lambda cell: any(map(str.isdigit, str(cell))), bool)].tolist() if stated else by_row.tolist()
-    )
-    counts.pop(None, None)
-    strays = STRAYS * seen.signs["read"]
-    main = in_name or next((name for name, rows in counts.most_common(1) if rows >= strays), None)
-    main = next(
-        (name for name, _ in counts.most_common() if main and same_currency(name, main) and len(name) == 3), main
-    )
-    foreign = {name: rows for name, rows in counts.items() if not same_currency(name, main or stored or "")}
-    if foreign and sum(foreign.values()) >= strays:
-        listed = ", ".join(f"{name} on {rows:,} rows" for name, rows in counts.most_common(6))
-        raise BadInput(
-            f"{table.name} has prices in more than one currency: {listed}. Convert them to one, or split the file."
-        )
-    if main is None:  # a currency that no list knows shows in that most prices carry it
-        main = next((unit for unit, rows in seen.units.most_common(1) if rows > seen.signs["read"] / 2), None)
-    if main and stored and not same_unit(main, currency_of(stored) or stored):
+    in_name = _in_name(price)
+    by_row = _by_row(table, price, None if in_name else stated) if seen.units or stated else []
+    counts, strays = Counter(filter(None, by_row)), STRAYS * seen.signs["read"]
+    main = in_name or next((sign for sign, rows in counts.most_common(1) if rows >= strays), None)
+
+    def is_foreign(sign: str) -> bool:
+        if main and not in_name:  # a file that writes both $ and C $ means two things
+            return not (counts_as(sign, main) and counts_as(main, sign))
+        return not is_in_unit(sign, main or stored or "")
+
+    foreign = set(filter(is_foreign, counts))
+    if foreign and sum(counts[sign] for sign in foreign) >= strays:
+        listed = ", ".join(f"{sign} on {rows:,} rows" for sign, rows in counts.most_common(6))
+        found = f"{listed}, under a header that says {in_name}" if in_name else listed
+        raise BadInput(f"{table.name} has prices in more than one currency: {found}. Convert them, or split the file.")
+    # A currency that no list knows shows in that most prices carry it.
+    main = main or next((unit for unit, rows in seen.units.most_common(1) if rows > seen.signs["read"] / 2), None)
+    if main and stored and not is_in_unit(main, stored):
         raise BadInput(
             f"{table.name} is in another currency, {main}, than this market's {stored}. "
             "Convert its prices, or import it in a folder of its own."
         )
-    return main or stored, np.flatnonzero(np.isin(by_row.astype(str), list(foreign))) if foreign else np.array([], int)
+    return stored or main, [row for row, sign in enumerate(by_row) if sign in foreign] if foreign else []
+
+
+def _in_name(name: str) -> str | None:
+    """As in `price_usd` or `Price (€)`."""
+    words = re.findall(r"[A-Z]{0,2}[^\w\s()\[\]/.,:-]|[^\W\d_]{3,}", name)
+    return next(filter(None, (currency_of(word) for word in words if word.lower() not in ALSO_WORDS)), None)
+
+
+def _by_row(table: Table, price: str, stated: str | None) -> list[str | None]:
+    """A column may say which dollar `$` is, but it does not overrule `€`."""
+    cells = table.columns[price]
+    signs: Array = cells.map(_sign)
+    if stated:
+        named = np.where(cells.map(is_words, bool) | cells.map(is_blank, bool), None, table.columns[stated].map(_named))
+        return [
+            name if name and counts_as(sign or name, name) else sign for sign, name in zip(signs, named, strict=True)
+        ]
+    return list(signs)
 
 
 def _sign(cell: object) -> str | None:
@@ -66,6 +68,5 @@ def _sign(cell: object) -> str | None:
     return currency_of(written.unit) if written and written.unit else None
 
 
-def _closer(sign: str | None, stated: str | None) -> str | None:
-    """A column may say which dollar `$` is, but it does not overrule `€`."""
-    return stated if stated and (sign is None or same_currency(sign, stated)) else sign
+def _named(cell: object) -> str | None:
+    return None if is_blank(cell) else currency_of(str(cell).strip()) or str(cell).strip().upper()

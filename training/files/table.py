@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from itertools import count, islice
@@ -41,6 +42,8 @@ def plain_cell(cell: Any) -> Any:
         return json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
+    if isinstance(cell, datetime):  # pandas has a class of its own
+        return datetime.combine(cell.date(), cell.timetz())
     return None if cell != cell else float(cell) if isinstance(cell, Decimal) else cell
 
 
@@ -138,20 +141,19 @@ def unique_names(header: Sequence[str]) -> list[str]:
 def with_non_items(table: Table) -> Table:
     """The table with its empty rows and totals rows among its faults."""
     empty = np.arange(len(table))
-    totals: set[int] = set()
+    totals: list[int] = []
     for cells in table.columns.values():
         if len(empty):
             empty = empty[cells.map(is_empty, bool)[empty]]
-        named = [
-            code
-            for code, cell in enumerate(cells.distinct)
-            if type(cell) is str and len(cell) < 36 and _TOTAL.fullmatch(cell)
-        ]
-        totals.update(np.flatnonzero(np.isin(cells.codes, named)).tolist() if named else ())
-    faults = dict.fromkeys(empty.tolist(), EMPTY)
-    for row in totals:  # a brand may be called Total, but then the row says more, or is full and in mid-file
-        cells_of_row = table.row(row)
-        is_sparse = any(map(is_empty, cells_of_row)) or row == len(table) - 1
-        if is_sparse and sum(map(is_words, cells_of_row)) == 1:
-            faults[row] = TOTAL
-    return replace(table, faults=table.faults | faults)
+        labels = [code for code, cell in enumerate(cells.distinct) if type(cell) is str and _TOTAL.fullmatch(cell)]
+        for code in labels[:100]:
+            rows = np.flatnonzero(cells.codes == code).tolist()
+            totals += rows * all(_sums_up(table, row) for row in rows)
+    return replace(table, faults=table.faults | dict.fromkeys(empty.tolist(), EMPTY) | dict.fromkeys(totals, TOTAL))
+
+
+def _sums_up(table: Table, row: int) -> bool:
+    """A brand may be called Total and a condition Average, but then some row with that label says more."""
+    cells = table.row(row)
+    gaps = sum(map(is_empty, cells))
+    return sum(map(is_words, cells)) == 1 and (gaps >= len(cells) / 3 or row >= len(table) - 3)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -75,12 +76,13 @@ def _field(cell: Any) -> str:
 
 def _delimited(draft: Path, parts: Iterable[Table], suffix: str) -> None:
     opener: Any = gzip.open if suffix.endswith(".gz") else open
-    with opener(
-        draft, "wt", encoding="utf-8-sig", errors="replace", newline=""
-    ) as file:  # the mark tells Excel it is UTF-8
+    with opener(draft, "wt", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if "tsv" in suffix else ",")
         for part, table in enumerate(parts):
             if part == 0:
+                texts = chain(table.header, *(cells.distinct for cells in table.columns.values()))
+                if not all(cell.isascii() for cell in texts if type(cell) is str):
+                    file.write("\ufeff")  # or Excel garbles the accents
                 writer.writerow(map(_field, table.header))
             writer.writerows(_rows(table, _field))
 
@@ -120,17 +122,12 @@ def _parquet(draft: Path, parts: Iterable[Table], types: Mapping[str, set[type]]
     import pyarrow as pa
     import pyarrow.parquet
 
-    arrow: dict[Any, Any] = {
-        bool: pa.bool_(),
-        int: pa.int64(),
-        (int, float): pa.float64(),
-        datetime: pa.timestamp("us"),
-    }
+    arrow: list[tuple[set[type], Any]] = [({bool}, pa.bool_()), ({int}, pa.int64()), ({int, float}, pa.float64())]
+    arrow += [({date}, pa.date32()), ({datetime}, pa.timestamp("us"))]
 
     def array(name: str, distinct: list[Any]) -> Any:
         found = types[name] if name in types else {type(cell) for cell in distinct if cell is not None}
-        fits = (kind for python, kind in arrow.items() if found and all(issubclass(each, python) for each in found))
-        if kind := pa.date32() if found == {date} else next(fits, None):
+        if kind := next((kind for python, kind in arrow if found and found <= python), None):
             return pa.array([None if cell == "" else cell for cell in distinct], kind)
         return pa.array(
             [None if cell in (None, "") else str(_plain(cell)).encode(errors="replace") for cell in distinct],

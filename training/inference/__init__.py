@@ -15,8 +15,8 @@ from training.files.table import Cells, Table, is_empty
 from training.inference import names
 from training.inference.leaks import leaks
 from training.inference.nesting import parents
-from training.inference.roles import choose_date, choose_price, named
-from training.inference.types import infer_column, number_of
+from training.inference.roles import choose_date, choose_price, currency_column, named
+from training.inference.types import UNFILLED, infer_column, number_of
 
 SAMPLE = 20_000  # rows
 
@@ -34,12 +34,13 @@ def infer_spec(table: Table, price: str | None = None, date: str | None = None) 
         name: infer_column(name, cells, _distinct_share(table.columns[name])) for name, cells in sample.columns.items()
     }
     blank = {name for name, written in zip(columns, table.header, strict=True) if not written.strip()}
-    columns = {name: column for name, column in columns.items() if name not in blank or column.note != "empty"}
+    columns = {name: column for name, column in columns.items() if name not in blank or column.note != UNFILLED}
     dates = [name for name, column in columns.items() if column.type == "date" and name != price]
     date = named(table, date, "--date") if date else choose_date(sample, dates)
+    currency = currency_column(sample)
     sale_id = next((name for name in columns if plain_name(name) == "saleid"), None)
     for name, column in columns.items():
-        if names.CURRENCY(name) or plain_name(name) == "predictionid":
+        if name == currency or plain_name(name) == "predictionid":
             columns[name] = Column(type="ignore", note="says nothing about the item")
         elif column.type == "date":
             columns[name] = Column(type="date", show=not names.PERSON(name) and "birth" not in plain_name(name))

@@ -16,7 +16,9 @@ class Words:
 
     def __call__(self, name: str) -> bool:
         words = words_of(name)
-        return not self.whole.isdisjoint(words) or any(part in word for part in self._parts for word in words)
+        return not self.whole.isdisjoint((*words, "".join(words))) or any(
+            part in word for part in self._parts for word in words
+        )
 
 
 @lru_cache(maxsize=4096)
@@ -36,7 +38,7 @@ SALE = Words(
     "*sold *sale *sell *order *transaction *closed *closing *auction end ended paid invoice *verkauf venta "
     "vente vendita venda *продаж"
 )
-DATE = Words("*date *datum fecha data day month time timestamp at on when дата *日 *날짜")
+DATE = Words("date saledate solddate orderdate *datum fecha data time timestamp datetime when дата *日 *날짜")
 OTHER_DATE = Words(
     "*release *launch *birth born dob *regist *zulassung *manufact *production built made *warranty *expir *service "
     "*inspection mot lease *acquir bought *deliver *ship *updated *modified *seen matriculacion"
@@ -56,6 +58,7 @@ PLACE = Words(
 PERSON = Words(
     "*seller *buyer *customer *client *owner *vendor *dealer *consign *bidder *winner *user *agent *contact *person "
     "*staff *employee *supplier *purchaser *recipient *member rep cashier by firstname lastname surname "
+    "fullname *merchant *broker *trader shop store account "
     "*kaufer *kunde vendedor comprador vendeur acheteur продавец покупатель клиент"
 )
 CONTACT = Words("*email mail *phone tel mobile *telefon iban passport ssn ip телефон")

@@ -5,11 +5,12 @@ import numpy as np
 from features.columns import plain_name
 from features.errors import BadInput
 from features.spec import did_you_mean
+from features.values.currencies import currency_of
 from features.values.dates import read_date
 from features.values.parsers import is_blank, latest_day, quoted
 from training.files.table import Table
 from training.inference import names
-from training.inference.types import date_share, number_of, share
+from training.inference.types import date_share, is_named_as_date, number_of, share
 
 USUAL_NAMES = {"price", "soldat", "saleid", "saleprice", "soldprice", "date", "brand", "model", "title"}
 
@@ -24,7 +25,7 @@ def named(table: Table, name: str, option: str) -> str:
 
 def plausible_prices(table: Table) -> list[str]:
     """The columns that could be what an item sold for. A retail price, a cost or an estimate is not one."""
-    free = [name for name in table.columns if not (names.NOT_THE_SALE(name) or names.DATE(name))]
+    free = [name for name in table.columns if not (names.NOT_THE_SALE(name) or is_named_as_date(name))]
     sold_for = [name for name in free if names.PRICE(name) or plain_name(name) in ("soldfor", "saleamount", "hammer")]
     amounts = [name for name in free if names.AMOUNT(name)]
     for candidates in (sold_for, amounts):
@@ -41,7 +42,7 @@ def choose_price(table: Table) -> str:
     if not found:
         columns = ", ".join(table.columns)[:500]
         raise BadInput(
-            f"{table.name} has no column of sale prices that I can tell. Name it with --price. It has: {columns}."
+            f"{table.name} has no column that is named like a sale price. Name it with --price. It has: {columns}."
         )
     return found[0]
 
@@ -60,7 +61,7 @@ def choose_date(sales: Table, dates: list[str]) -> str | None:
         return bool(past > 0.9 and (filled > 0.5 if names.SALE(name) else filled * date_share(name, cells) > 0.98))
 
     possible = [name for name in dates if could_be(name)]
-    for telling in (names.Words("*sold *sale"), names.SALE, names.Words("date datum fecha data дата"), bool):
+    for telling in (names.Words("*sold *sale"), names.SALE, names.DATE, bool):
         found = [name for name in possible if telling(name)]
         found = [name for name in found if len(names.words_of(name)) == 1] or found
         if len(found) == 1:
@@ -68,4 +69,15 @@ def choose_date(sales: Table, dates: list[str]) -> str | None:
         if found:
             listed = " and ".join(map(quoted, found))
             raise BadInput(f"{sales.name}: {listed} could each be the date of sale. Name the right one with --date.")
+    return None
+
+
+def currency_column(table: Table) -> str | None:
+    """The column that gives each price's currency, known by its name or by holding nothing but currencies."""
+    for name, cells in table.columns.items():
+        values = [str(cell).strip() for cell in cells.distinct[:200] if not is_blank(cell)]
+        if not values or names.NOT_THE_SALE(name) or any(letter.isdigit() for letter in "".join(values)):
+            continue
+        if names.CURRENCY(name) or all(len(v) <= 3 and v == v.upper() and currency_of(v) for v in values):
+            return name
     return None

@@ -18,6 +18,7 @@ from training.inference import names
 
 GLANCE = 400  # values that a test of a column looks at
 FEW = 30  # rows; with fewer, that every value differs says nothing
+UNFILLED, CONSTANT = "empty", "the same on every row"
 # Conditions, worst first. Wordings on one rung have no agreed order, so a column with two of them is no grade.
 CONDITIONS = (
     "for parts|for parts or not working|salvage|damaged",
@@ -61,15 +62,19 @@ def number_of(cell: Any) -> float | None:
     return float(cell) if type(cell) in (int, float) else None
 
 
+def is_named_as_date(name: str) -> bool:
+    return names.DATE(name) or names.words_of(name)[-1:] in (("at",), ("on",), ("day",), ("month",))
+
+
 def date_share(name: str, cells: Cells) -> float:
     """A bare number is a date only under a name that says so."""
-    is_named = names.DATE(name) and names.words_of(name)[0] not in ("day", "on", "at")
+    is_named = is_named_as_date(name)
 
     def is_date(cell: Any) -> bool:
         if isinstance(cell, date):
             return True
         number = number_of(cell)
-        if number is not None and not (is_named and number > 20_000):
+        if number is not None and not (is_named and (20_000 < number < 55_000 or number > 100_000)):
             return False
         return isinstance(cell, str | int | float) and bool(read_date(cell.strip() if isinstance(cell, str) else cell))
 
@@ -81,7 +86,7 @@ def infer_column(name: str, cells: Cells, distinct_share: float) -> Column:
     counts = {cell: rows for cell, rows in zip(cells.distinct, cells.counts, strict=True) if not is_empty(cell)}
     rows = sum(counts.values())
     if not rows:
-        return _ignored("empty")
+        return _ignored(UNFILLED)
     if _text_share(cells, _LINK.match) > 0.8:
         return _ignored("links")
     if _text_share(cells, lambda text: len(text) < 60 and _CONTACT.search(text)) > 0.5 or (
@@ -93,7 +98,7 @@ def infer_column(name: str, cells: Cells, distinct_share: float) -> Column:
     if date_share(name, cells) > 0.9:
         return Column(type="date")
     if len(counts) == 1 and rows == len(cells.codes) >= FEW:
-        return _ignored("the same on every row")
+        return _ignored(CONSTANT)
     if _text_share(cells, lambda text: text[0] + text[-1] in ("[]", "{}")) > 0.9:
         sizes = {len(vector) if (vector := read_vector(cell)) is not None else 0 for cell in list(counts)[:50]}
         if len(sizes) == 1 and min(sizes) > 1:
