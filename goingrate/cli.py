@@ -7,7 +7,7 @@ import typer
 
 from features.errors import BadInput, GoingrateError
 from goingrate import output
-from goingrate.commands import database, demo, files, models, serve, skew
+from goingrate.commands import backtest, database, demo, files, models, serve, skew
 
 app = typer.Typer(
     help="Price ranges from a table of past sales. Start with: import FILE, train, serve.",
@@ -22,6 +22,7 @@ for command in (models.train, models.models, models.promote, models.rollback):
     app.command(rich_help_panel="Models")(command)
 app.command(rich_help_panel="Models")(serve.serve)
 app.command(rich_help_panel="Models")(skew.skew)
+app.command(rich_help_panel="Models")(backtest.backtest)
 app.command(rich_help_panel="Database")(database.migrate)
 app.command(rich_help_panel="Database")(database.backup)
 

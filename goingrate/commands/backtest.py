@@ -1,0 +1,79 @@
+"""The replay of history."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import typer
+
+from goingrate.commands.models import SCORES
+from goingrate.output import AsJson, emit, progress_bar, say, table
+
+METHODS = {
+    "rolling": "Replayed {sales:,} sales. Each period was priced by a model trained before it began.\n"
+    "Live follows the market from the sales of earlier days; frozen is the same model told of none.",
+    "folds": "These sales have no dates to replay, or too few, so this is a cross-validation: each of the {sales:,}\n"
+    "was priced by a model of the other folds. It cannot show how the ranges hold as the market moves.",
+}
+
+
+def backtest(
+    refits: Annotated[int, typer.Option(min=1, max=100, help="Periods or folds, each with a model of its own.")] = 5,
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="The first day to replay; by default, that of the middle sale."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**30, help="The same sales and seed give the same report.")] = 0,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to refit on.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay history: what would have been quoted, against what it sold for. Stores nothing."""
+    from features.items import SECONDS_A_DAY
+    from goingrate.settings import Settings
+    from store.sales import load_sales
+    from training.backtest import backtest
+    from training.specfile import current_spec
+
+    settings = Settings()
+    with settings.database() as database:
+        spec = current_spec(settings.spec, database)
+        sales = load_sales(database, spec)
+    first_day = since.replace(tzinfo=UTC).timestamp() / SECONDS_A_DAY if since else None
+    with progress_bar() as advance:
+        advance("Refitting", 0)
+        report = backtest(spec, sales, refits, first_day, seed, cluster, advance)
+    emit(report, as_json, _show)
+
+
+def _show(report: dict[str, Any]) -> None:
+    rolling = report["method"] == "rolling"
+    own = "live" if rolling else "model"
+    say(METHODS[report["method"]].format(sales=report["model"]["sales"]) + "\n")
+    rivals = {own: report["model"]} | report["baselines"]
+    rows = [[name.capitalize(), *(_figure(scores, key) for key in SCORES)] for name, scores in rivals.items()]
+    table(["", *(heading for heading, _ in SCORES.values())], rows, right=range(1, len(SCORES) + 1))
+
+    # Beside each segment stands only the last baseline, the best informed, so that the table fits a terminal.
+    beside = [("frozen", "pinball"), ("frozen", "coverage")] * rolling + [(list(rivals)[-1], "pinball")]
+    columns = [(own, "pinball"), (own, "coverage"), (own, "median_error"), *beside]
+    headings = [f"{name.capitalize()}\n{SCORES[key][0].lower()}".replace(" ", "\n") for name, key in columns]
+    for title, segments in (
+        ("Period" if rolling else "Fold", report["by_round"]),
+        (report["group_column"], report["by_group"]),
+        ("Quoted q50", report["by_band"]),
+    ):
+        rows = [
+            [
+                part["name"],
+                f"{part['sales']:,}",
+                *(_figure(part["baselines"].get(name, part), key) for name, key in columns),
+            ]
+            for part in segments
+        ]
+        if rows:
+            say()
+            table([title, "Sales", *headings], rows, right=range(1, len(columns) + 2))
+    say("\nPinball is the loss of the whole range: lower is better. Coverage should be near 80%.")
+
+
+def _figure(scores: dict[str, Any], name: str) -> str:
+    return format(scores[name], SCORES[name][1])
