@@ -1,13 +1,12 @@
 """Files of sales into the store: all of them, or nothing."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from xxhash import xxh32_hexdigest
 
 from features.columns import plain_name
 from features.errors import BadInput, GoingrateError
@@ -93,21 +92,18 @@ def import_files(
     warnings: list[str] = []
     spec = before = _with_stored_currency(find_spec(spec_path, database), database)
     read = []
-    with _no_collection():
-        for path in paths:
-            table, rows = _read(
-                Source(path, sheet, encoding, warnings.append), spec, spec_path, price, date, usual_price
-            )
-            read.append((table, rows))
-            spec = rows.spec
-        if spec is None:
-            raise BadInput("Name a file of sales to import.")
-        saved = [_save_set_aside(table, rows, spec_path.parent / SET_ASIDE) for table, rows in read]
-        if before is None:
-            write_spec(spec, spec_path, _heading(read[0][0]))
-        elif spec_path.exists() and (spec.columns, spec.currency) != (before.columns, before.currency):
-            amend_spec(spec_path, before, spec)
-        added = add_files(database, [Batch(rows.sales(), table.name, rows.complete) for table, rows in read], spec)
+    for path in paths:
+        table, rows = _read(Source(path, sheet, encoding, warnings.append), spec, spec_path, price, date, usual_price)
+        read.append((table, rows))
+        spec = rows.spec
+    if spec is None:
+        raise BadInput("Name a file of sales to import.")
+    saved = [_save_set_aside(table, rows, spec_path.parent / SET_ASIDE) for table, rows in read]
+    if before is None:
+        write_spec(spec, spec_path, _heading(read[0][0]))
+    elif spec_path.exists() and (spec.columns, spec.currency) != (before.columns, before.currency):
+        amend_spec(spec_path, before, spec)
+    added = add_files(database, [Batch(rows.sales(), table.name, rows.complete) for table, rows in read], spec)
 
     files = []
     for (table, rows), counts, saved_as in zip(read, added, saved, strict=True):
@@ -133,16 +129,6 @@ def import_files(
         notes={} if before else column_notes(spec),
         warnings=warnings,
     )
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Millions of rows with no cycle among them would be searched for one again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _with_stored_currency(spec: Spec | None, database: Database) -> Spec | None:
@@ -193,6 +179,8 @@ def _match(
     table: Table, spec: Spec, price: str | None, date: str | None, warn: Callable[[str], None]
 ) -> dict[str, str]:
     matched = match_columns(table.columns, spec)
+    if spec.date is None and "sold_at" not in spec.columns:
+        matched.pop("sold_at", None)
     for option, given, name in (("--price", price, spec.price), ("--date", date, spec.date)):
         theirs = named(table, given, option) if given else None
         if theirs and theirs != matched.get(name or ""):
@@ -222,7 +210,10 @@ def _match(
             warn(f"{quoted(name)} is ignored as {column.note}, but varies in {table.name}. Give it a type to store it.")
     if new:
         listed = ", ".join(map(quoted, new))
-        warn(f"{table.name}: the spec does not list {listed}, so it is not stored. Add it there and import again.")
+        warn(
+            f"{table.name}: the spec does not list {listed}, so it is not stored. Add it there and import again. "
+            "Rows without a sale_id do not match stored sales that came without that column."
+        )
     return matched
 
 
@@ -236,8 +227,11 @@ def _save_set_aside(table: Table, rows: SaleRows, folder: Path) -> str | None:
         " ": Cells([rows.set_aside[row] for row in listed.tolist()], codes),
     }
     folder.mkdir(exist_ok=True)
-    path = folder / f"{table.name[:200].removesuffix('.csv')}.csv"
-    write_tables(path, [replace(aside, header=["line", "reason", *table.header], columns=front | aside.columns)])
+    # Named by its content and never written twice, so that no import overwrites rows that the user is correcting.
+    content = xxh32_hexdigest(ascii([aside.lines, *(cells.distinct for cells in aside.columns.values())]).encode())
+    path = folder / f"{Path(table.name).stem[:50]}-{content}.csv"
+    if not path.exists():
+        write_tables(path, [replace(aside, header=["line", "reason", *table.header], columns=front | aside.columns)])
     return str(path)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from features.errors import BadInput
+from features.spec import Spec
 from pricing.predictor import predict
 from store.live import Live
 from training.files.items import ItemFile
@@ -32,12 +33,13 @@ def predict_file(
     warn: Callable[[str], None] = lambda text: None,
     sheet: str | None = None,
     encoding: str | None = None,
+    edited: Callable[[], Spec | None] = lambda: None,
 ) -> Priced:
     """Every row and column is kept. A row that the service would refuse has its reason in place of a range."""
     check_target(target)
     if source.exists() and target.exists() and target.samefile(source):
         raise BadInput(f"The output would replace the input, {source.name}. Give it another name.")
-    file, count = ItemFile(Source(source, sheet, encoding, warn), live.model.spec, live.known_columns), Priced()
+    file, count = ItemFile(Source(source, sheet, encoding, warn), live.model.spec, live.known_columns, edited), Priced()
     # Ranges from an earlier run are kept, under other names.
     names = unique_names([*ADDED, *file.types])[len(ADDED) :]
 

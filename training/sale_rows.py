@@ -15,7 +15,7 @@ from features.values import NewSale, parser, shown
 from features.values.parsers import is_blank, latest_day, price_parser
 from features.values.reader import LABEL
 from features.values.stored import stored_columns
-from training.files.conventions import Evidence, ambiguous_number, observe, settle
+from training.files.conventions import Evidence, ambiguous_number, filled_in, observe, settle
 from training.files.fingerprints import fingerprints
 from training.files.items import parse_cells
 from training.files.money import file_currency
@@ -111,7 +111,7 @@ def sale_rows(
     )
     conventions = {name: columns[own[name]] if own.get(name) in evidence else fallback for name in table.columns}
     return SaleRows(
-        _with_conventions(spec, columns, currency),
+        Spec.from_dict(spec.to_dict() | {"columns": filled_in(spec.columns, columns), "currency": currency}),
         table.faults | {int(rows[row]): reason for row, reason in aside.items()},
         prices[kept],
         days[kept],
@@ -161,13 +161,3 @@ def _stored(sales: Table, name: str, column: Column, warn: Callable[[str], None]
             raise BadInput(f"{problem} Most of this column cannot be read. Correct it, or change its type in the spec.")
         warn(f"{problem} Such values are stored as missing: {count:,} in this column.")
     return Cells([shown(column, value) for value in parsed.values], cells.codes)
-
-
-def _with_conventions(spec: Spec, shown_by_file: Mapping[str, Column], currency: str | None) -> Spec:
-    columns = {
-        name: column.model_copy(
-            update={key: value for key, value in shown_by_file[name] if getattr(column, key) is None}
-        )
-        for name, column in spec.columns.items()
-    }
-    return Spec.from_dict(spec.to_dict() | {"columns": columns, "currency": spec.currency or currency})

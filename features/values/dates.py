@@ -57,13 +57,15 @@ def iso(day: float) -> str:
     return (EPOCH + timedelta(seconds=round(day * SECONDS_A_DAY))).isoformat().removesuffix("T00:00:00")
 
 
-def read_date(value: str | float | date) -> Readings:
+def read_date(value: object) -> Readings:
     """Empty if it is no date. One that reads the same whatever the column's order is given under every order."""
     try:
         if isinstance(value, date):
             readings = dict.fromkeys(ORDERS, day_of(value))
+        elif isinstance(value, str):
+            readings = _from_text(value.strip()) if len(value) <= LONGEST else {}
         else:
-            readings = _from_text(value) if isinstance(value, str) else _from_number(value)
+            readings = _from_number(value) if isinstance(value, int | float) else {}
         return {order: day for order, day in readings.items() if -354_285 <= day < 376_200}  # the days of YEARS
     except (ValueError, OverflowError):
         return {}
@@ -89,8 +91,6 @@ def _from_digits(digits: str) -> Readings:
 
 @lru_cache(maxsize=4096)
 def _from_text(text: str) -> Readings:
-    if len(text) > LONGEST:
-        return {}
     if re.fullmatch(r"\d{6,8}|(19|20)\d{10}(\d\d)?", text):
         return _from_digits(text.zfill(8) if len(text) == 7 else text)
     if re.fullmatch(r"\d{4,13}([.,]\d+)?", text) and not re.fullmatch(r"\d{4}[.,](0[1-9]|1[0-2])", text):

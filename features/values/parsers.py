@@ -132,8 +132,7 @@ def _date_parser(name: str, column: Column) -> Parser:
     def parse(value: Any) -> float | None:
         if is_blank(value):
             return None
-        is_plain = isinstance(value, str | int | float | date)
-        readings = read_date(value.strip() if isinstance(value, str) else value) if is_plain else {}
+        readings = read_date(value)
         if column.order in readings:
             return readings[column.order]
         days = sorted(set(readings.values()))

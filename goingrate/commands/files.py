@@ -1,5 +1,6 @@
 """Sales in from files, and ranges and sales out to them."""
 
+import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -54,6 +55,7 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Store past sales. Rows that are already stored are not added again."""
+    _collect_seldom()
     from goingrate.settings import Settings
     from training.importing import import_files
 
@@ -90,6 +92,7 @@ def undo(
 
 def export(output: Output, as_json: AsJson = False) -> None:
     """Write out every stored sale."""
+    _collect_seldom()
     from goingrate.settings import Settings
     from training.exporting import export_sales
     from training.specfile import current_spec
@@ -108,21 +111,29 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Price a file: its rows in order, with q10, q50 and q90."""
+    _collect_seldom()
     from goingrate.settings import Settings
     from store.live import current
     from training.predicting import predict_file
+    from training.specfile import find_spec
 
-    with Settings().database() as database:
+    settings = Settings()
+    with settings.database() as database:
         live = current(database)
-    if live is None:
-        raise BadInput("There is no live model yet. Run: goingrate train")
-    count = predict_file(live, file, output, _warn, sheet, encoding)
+        if live is None:
+            raise BadInput("There is no live model yet. Run: goingrate train")
+        count = predict_file(live, file, output, _warn, sheet, encoding, lambda: find_spec(settings.spec, database))
     if count.not_priced:
         _warn(f"{count.not_priced:,} not priced; the column not_priced says why. The first is {count.first_problem}")
     text = f"Priced {count.priced:,} of {count.rows:,} rows with version {live.version}, into {output}."
     emit(asdict(count) | {"model_version": live.version, "file": str(output)}, as_json, lambda _: say(text))
     if not count.priced:
         raise BadInput(f"No row of {file.name} could be priced.")
+
+
+def _collect_seldom() -> None:
+    """Rows hold no cycles, yet at its usual pace the garbage collector searches them again and again."""
+    gc.set_threshold(500_000, 100)
 
 
 def _warn(text: str) -> None:

@@ -10,7 +10,7 @@ import pytest
 from features.errors import BadInput
 from tests.markets import watch_frame
 from tests.shops import Shop
-from training.files import source
+from training.files import formats, source
 
 FRAME = watch_frame(60).replace({"brand": {"Aster": "Hermès"}}).assign(price=lambda frame: frame.price + 0.5)
 CLEAN = FRAME.to_csv(index=False)
@@ -113,6 +113,12 @@ def test_the_size_limit_holds_after_decompression(shop, monkeypatch):
     monkeypatch.setattr(source, "MOST_BYTES", 100_000)
     with pytest.raises(BadInput, match="limit"):
         shop.take(gzip.compress((HEADER + LINES[0] * 5000).encode()), "a.csv.gz")
+
+
+def test_a_file_with_too_many_rows_is_refused(shop, monkeypatch):
+    monkeypatch.setattr(formats, "MOST_ROWS", 59)
+    with pytest.raises(BadInput, match="limit of 59 rows"):
+        shop.take(CLEAN)
 
 
 def test_the_user_can_name_the_sheet_and_the_encoding(shop, clean):

@@ -6,6 +6,7 @@ import pytest
 
 from features.errors import BadInput
 from features.items import Items
+from features.spec import Spec
 from features.values import ItemReader
 from pricing.predictor import predict
 from store.live import current
@@ -13,6 +14,7 @@ from store.registry import add_model, promote
 from tests.markets import watch_frame
 from tests.shops import Shop
 from training.files import items, read_items
+from training.files.source import Source
 from training.predicting import predict_file
 
 QUANTILES = ["q10", "q50", "q90"]
@@ -87,3 +89,16 @@ def test_neither_the_input_nor_an_earlier_output_is_harmed_by_a_failure(live, sh
 def test_a_file_with_none_of_the_models_columns_is_refused(live, shop):
     with pytest.raises(BadInput, match="none of the model's columns"):
         predict_file(live, shop.save("a,b\n1,2\n"), shop.folder / "out.csv")
+
+
+def test_the_edited_spec_settles_dates_that_the_model_leaves_ambiguous(live, shop):
+    columns = live.model.spec.columns | {"sold_at": {"type": "date"}}
+    spec, source = (
+        Spec.from_dict(live.model.spec.to_dict() | {"columns": columns}),
+        shop.save("brand,sold_at\nHale,02/01/1970\n"),
+    )
+    with pytest.raises(BadInput, match="ambiguous"):
+        items.ItemFile(Source(source), spec)
+    edited = Spec.from_dict(spec.to_dict() | {"columns": columns | {"sold_at": {"type": "date", "order": "mdy"}}})
+    ((_, read, _),) = items.ItemFile(Source(source), spec, edited=lambda: edited)
+    assert read["sold_at"].tolist() == [31]

@@ -59,7 +59,7 @@ class Evidence:
         return ["read", "either", f"either {mark}", *[f"padded {mark}"] * (whole % 10 == 0)]
 
     def _date_traits(self, value: Any, rows: int) -> list[str]:
-        readings = read_date(value.strip()) if isinstance(value, str) else read_date(value) if value else {}
+        readings = read_date(value)
         if len(readings) == len(ORDERS) and len(set(readings.values())) == 1:
             return []
         for order, day in readings.items():
@@ -130,6 +130,16 @@ def settle(
     return settled
 
 
+def filled_in(columns: Mapping[str, Column], other: Mapping[str, Column]) -> dict[str, Column]:
+    """The columns, with each convention that they leave open taken from the `other`."""
+
+    def fill(column: Column, known: Column) -> Column:
+        unset = [setting for setting in ("decimal", "order", "unit") if getattr(column, setting) is None]
+        return column.model_copy(update={setting: getattr(known, setting) for setting in unset})
+
+    return {name: fill(column, other.get(name, column)) for name, column in columns.items()}
+
+
 def ambiguous_number(name: str, seen: Evidence) -> Ambiguous:
     place, value = seen.examples["either"]
     point, comma, _ = read_written(value.strip()) or (0, 0, None)
@@ -195,7 +205,7 @@ def _order(name: str, column: Column, seen: Evidence, habits: set[str]) -> str |
     if not seen.signs["either"]:
         return None
     place, value = seen.examples["either"]
-    readings = read_date(value.strip() if isinstance(value, str) else value)
+    readings = read_date(value)
     choices = " or ".join(f'order = "{o}" ({ORDER_NAMES[o]}: {iso(readings[o])[:10]})' for o in orders if o in readings)
     remedy = f"Set {choices} on the line for {quoted(name)} under [columns] in the spec."
     raise Ambiguous(f"{place}: the date {quoted(value)} is ambiguous, like all of {name}. {remedy}", name)

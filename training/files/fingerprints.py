@@ -43,8 +43,7 @@ def _key(cell: Any, column: Column) -> int:
 def _meaning(cell: Any, column: Column) -> str:
     text = cell.strip() if isinstance(cell, str) else None
     if column.type == "date" or isinstance(cell, date) or (text and _DATE_LIKE.match(text)):
-        readings = read_date(text or cell) if isinstance(cell, str | int | float | date) else {}
-        if readings:
+        if readings := read_date(cell):
             return f"day {readings.get(column.order or '', min(readings.values()))}"
     if text is None:
         return repr(cell + 0.0) if type(cell) in (int, float) and abs(cell) < LARGEST else fold(str(cell))

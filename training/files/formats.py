@@ -4,8 +4,8 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Generator, Iterator
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, islice
 from typing import IO, cast
@@ -19,17 +19,22 @@ from training.files.table import Rows, Table, build_table, with_non_items
 from training.files.typed import read_parquet, read_workbook
 
 READS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
+MOST_ROWS = 5_000_000  # of a file that is read whole
 # Where several fit equally well, the earlier is meant more often.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp1250", "cp932", "gb18030"]
 ENCODINGS += ["cp949", "cp950", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874"]
 
 
 def read_table(source: Source, known: Collection[str]) -> Table:
-    (table,) = read_tables(source, known)
+    """The whole file, which is held in memory."""
+    with closing(read_tables(source, known, MOST_ROWS + 1)) as tables:
+        table = next(tables)
+    if len(table) > MOST_ROWS:
+        raise BadInput(f"{source.name} has more than the limit of {MOST_ROWS:,} rows. Split it.")
     return table
 
 
-def read_tables(source: Source, known: Collection[str], rows: int | None = None) -> Iterator[Table]:
+def read_tables(source: Source, known: Collection[str], rows: int) -> Generator[Table, None, None]:
     """The file in parts of so many rows. `known` holds the plain names that its header is likely to have."""
     if not source.path.is_file():
         raise BadInput(f"{source.path} is not a file." if source.path.exists() else f"{source.path} does not exist.")

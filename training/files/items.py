@@ -15,7 +15,7 @@ from features.items import Items, column_array
 from features.spec import Spec, did_you_mean
 from features.values import parser
 from features.values.reader import aliases, no_usable_field
-from training.files.conventions import Evidence, observe, settle
+from training.files.conventions import Ambiguous, Evidence, filled_in, observe, settle
 from training.files.formats import read_tables
 from training.files.source import Source
 from training.files.table import EMPTY, TOTAL, Cells, Table
@@ -78,7 +78,14 @@ def parse_items(
 class ItemFile:
     """A file of items. It is read twice, since a convention is decided from all of a column's values."""
 
-    def __init__(self, source: Source, spec: Spec, also_accepted: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        source: Source,
+        spec: Spec,
+        also_accepted: Iterable[str] = (),
+        edited: Callable[[], Spec | None] = lambda: None,
+    ) -> None:
+        """`edited` gives the spec as it is now, in case it settles a column that the model's spec leaves ambiguous."""
         self._source, self._spec = source, spec
         self.types: defaultdict[str, set[type]] = defaultdict(set)  # of the cells in each of the file's columns
         evidence: dict[str, Evidence] = {}
@@ -89,7 +96,10 @@ class ItemFile:
             for name, cells in table.columns.items():
                 self.types[name] |= {type(cell) for cell in cells.distinct if cell is not None and cell != ""}
         self._only = table if part == 0 else None
-        self._columns = settle(spec.fields, evidence, source.warn)
+        try:
+            self._columns = settle(spec.fields, evidence, source.warn)
+        except Ambiguous:
+            self._columns = settle(filled_in(spec.fields, (edited() or spec).columns), evidence, source.warn)
 
     def _match(self, table: Table, also_accepted: Iterable[str]) -> dict[str, str]:
         spec, matched = self._spec, match_columns(table.columns, self._spec)

@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 
-import numpy as np
-
 from features.errors import BadInput
 from features.items import Array
 from features.values.currencies import counts_as, currency_of
@@ -56,7 +54,8 @@ def _by_row(table: Table, price: str, stated: str | None) -> list[str | None]:
     cells = table.columns[price]
     signs: Array = cells.map(_sign)
     if stated:
-        named = np.where(cells.map(is_words, bool) | cells.map(is_blank, bool), None, table.columns[stated].map(_named))
+        named = table.columns[stated].map(_named)
+        named[cells.map(lambda cell: is_blank(cell) or is_words(cell), bool)] = None
         return [
             name if name and counts_as(sign or name, name) else sign for sign, name in zip(signs, named, strict=True)
         ]

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -71,12 +70,9 @@ def date_share(name: str, cells: Cells) -> float:
     is_named = is_named_as_date(name)
 
     def is_date(cell: Any) -> bool:
-        if isinstance(cell, date):
-            return True
         number = number_of(cell)
-        if number is not None and not (is_named and (20_000 < number < 55_000 or number > 100_000)):
-            return False
-        return isinstance(cell, str | int | float) and bool(read_date(cell.strip() if isinstance(cell, str) else cell))
+        may_be = number is None or (is_named and (20_000 < number < 55_000 or number > 100_000))  # a serial, or compact
+        return may_be and bool(read_date(cell))
 
     return 0 if names.CODE(name) and not is_named else share(cells, is_date)
 
