@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from features.errors import GoingrateError
-from service import skew
+from service import page, skew
 from service.access import Access
 from service.front import Front
 from service.log import PredictionLog
@@ -42,7 +42,7 @@ def create_app(database: Database, access: Access, price_file: uploads.PriceFile
     state.serving, state.log, state.metrics = Serving(database), PredictionLog(database), Metrics()
     state.quoter = Quoter(state.serving, state.log)
     state.recent_report = operations.RecentReport(database, state.serving)
-    for routes in (predictions, uploads, sales, models, skew, operations):
+    for routes in (predictions, uploads, sales, models, skew, operations, page):
         app.include_router(routes.router)
     return Front(app, access, state.quoter, state.metrics)
 
