@@ -64,7 +64,7 @@ def _loads(db: Database, version: int) -> bool:
 
 def _by_version(db: Database, window: Window) -> dict[int, Logged]:
     """One sample of the window, split by the version that served it."""
-    parts = defaultdict(list)
+    parts: defaultdict[int, list[Logged]] = defaultdict(list)
     for version, logged in window.parts:
         if version in parts or len(parts) < MOST_VERSIONS:
             parts[version].append(logged)

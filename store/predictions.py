@@ -118,11 +118,11 @@ def quoted_ranges(db: Database, ids: Mapping[int, str | None]) -> dict[int, Arra
     for key, prediction_id in ids.items():
         if parts := _PREDICTION_ID.fullmatch(prediction_id or ""):
             places[parts[1]].append((key, int(parts[2])))
-    ranges = {}
+    ranges: dict[int, Array] = {}
     with db.read() as connection:
-        for token, packed in _by_token(connection, list(places), _log.token, _log.prices):
-            prices = np.frombuffer(packed, "<f8").reshape(-1, 3)
-            ranges |= {key: prices[position].copy() for key, position in places[token] if position < len(prices)}
+        for row in _by_token(connection, list(places), _log.token, _log.prices):
+            prices = np.frombuffer(row.prices, "<f8").reshape(-1, 3)
+            ranges |= {key: prices[position].copy() for key, position in places[row.token] if position < len(prices)}
     return ranges
 
 

@@ -102,7 +102,7 @@ def _judge(signal: Signal, profile: Profile, seen: Array | None, tests: int) -> 
         now, was = median(signal.values), profile.median
         failed = failed if now and was and abs(now / was - 1) > PRICE_CHANGE else []
     alarming = [check for check in failed if _alarms(signal, check, severity[check])]
-    worst = max(alarming or failed, key=severity.__getitem__, default="distribution")
+    worst = max(alarming or failed or CHECKS[-1:], key=severity.__getitem__)
     status: FindingStatus = "drift" if alarming else "moved" if failed else "ok"
     reason = _sentence(signal, profile, live, worst) if failed else "as in training"
     if len(signal.values) < FEWEST_ROWS:
