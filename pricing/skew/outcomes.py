@@ -12,7 +12,7 @@ from pricing.skew.drift import FEWEST_ROWS, Status
 SOUND = (0.75, 0.85)  # coverage is in drift once its whole interval lies outside these
 Z = 1.96  # intervals are 95%
 SAME_DAY = 0.02  # the least correlation assumed within a day: one day, however busy, counts as 50 sales
-MOST_PERIODS = 30
+MOST_PERIODS, PERIOD_SALES = 30, 25  # with fewer sales a period, coverage swings by chance
 
 Interval = tuple[float, float]
 
@@ -81,7 +81,7 @@ def share_interval(hits: Array, days: Array, centre: float | None = None) -> Int
 
 def _over_time(inside: Array, days: Array) -> list[Period]:
     distinct, periods = np.unique(days), []
-    for period in np.array_split(distinct, min(len(distinct), MOST_PERIODS)):
+    for period in np.array_split(distinct, min(len(distinct), MOST_PERIODS, max(len(days) // PERIOD_SALES, 1))):
         rows = (days >= period[0]) & (days <= period[-1])
         interval = share_interval(inside[rows], days[rows])
         periods.append(Period(iso(float(period[0])), int(rows.sum()), float(inside[rows].mean()), interval))

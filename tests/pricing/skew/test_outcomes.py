@@ -39,6 +39,7 @@ def test_few_sales_get_figures_but_no_verdict():
 
 
 def test_coverage_over_time_counts_each_sale_once():
-    found = outcomes(0, days=100, daily=7)
+    found = outcomes(0, days=100, daily=8)
+    assert [period.sales for period in outcomes(0, days=50, daily=2).over_time] == [26, 26, 24, 24]
     assert (len(found.over_time), found.over_time[0].day) == (MOST_PERIODS, "2024-10-04")
-    assert sum(period.sales * period.coverage for period in found.over_time) == pytest.approx(700 * found.coverage)
+    assert sum(period.sales * period.coverage for period in found.over_time) == pytest.approx(800 * found.coverage)
