@@ -33,7 +33,7 @@ def json_object(content: bytes) -> Body:
     try:
         body = orjson.loads(content)
     except orjson.JSONDecodeError as error:
-        raise Refusal(400, f"The body is not valid JSON: {error}.") from error
+        raise BadInput(f"The body is not valid JSON: {error}. A missing number is null, never NaN.") from error
     if not isinstance(body, dict):
         raise BadInput('The body must be a JSON object, as in {"name": "value"}.')
     return body

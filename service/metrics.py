@@ -27,7 +27,8 @@ class Metrics:
     """Used on the event loop only, but for `exposition`."""
 
     def __init__(self) -> None:
-        disable_created_metrics()  # several workers have none, and one should show the same
+        # Several workers have no `_created` series, and one should show the same.
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         own = self._own = CollectorRegistry()
         self._requests = Counter("goingrate_requests", "Requests answered", ["route", "status"], registry=own)
         self._cells = Counter(_CELLS, "", ["route", "cell"], registry=own)
@@ -55,7 +56,8 @@ class Metrics:
         self._shared_totals = priced, dropped
 
     def exposition(self, serving: Serving, report: Report | None) -> bytes:
-        counters = MultiProcessCollector(None) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else self._own
+        shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        counters: Collector = MultiProcessCollector(None) if shared else self._own  # type: ignore[no-untyped-call]
         return generate_latest(_Scrape(counters, serving, report))
 
 

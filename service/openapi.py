@@ -54,7 +54,7 @@ def _bodies(served: Served | None) -> dict[str, Schema]:
         spec, example = served.live.model.spec, served.live.model.card["example"]
         fields = {name: _field(column) for name, column in spec.fields.items()}
         _, [answer] = quote(served.live, [served.reader.read(example)], Details(comparables=0, explain=False))
-        outcome = {name: {"type": _CELL} for name in (spec.sale_id or "sale_id", "prediction_id")}
+        outcome: Schema = {name: {"type": _CELL} for name in (spec.sale_id or "sale_id", "prediction_id")}
         outcome[spec.price] = {"type": ["number", "string", "null"], "description": "Required: what it sold for"}
         item |= {"properties": fields, "examples": [example]}
         sale |= {"properties": fields | outcome, "examples": [example | {spec.price: round(answer["q50"], 2) or 0.01}]}

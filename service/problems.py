@@ -30,7 +30,7 @@ class Problem(TypedDict):
 
 
 class Refusal(HTTPException):
-    """A request turned away for a reason that only HTTP has: a key, a size, malformed JSON."""
+    """A request turned away for a reason that only HTTP has: a key, a size or a time limit."""
 
 
 def overloaded() -> Unavailable:

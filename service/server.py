@@ -4,10 +4,11 @@ import os
 import signal
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 
-import uvicorn
+from uvicorn import Config, Server
+from uvicorn.supervisors import Multiprocess
 
 from features.errors import GoingrateError
 from service.journal import log_settings
@@ -19,30 +20,38 @@ _MEMORY = Path("/dev/shm")
 
 def run(factory: str, host: str, port: int, workers: int, verbose: bool) -> None:
     """`factory` is the "module:function" that each worker calls for its app. Returns once they have drained."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises the signal again when it has drained
-    with ExitStack() as stack:
-        if workers > 1:
-            # The counters are memory-mapped, and a write to a mapped file on a full disk kills the process.
-            folder = tempfile.TemporaryDirectory(prefix="goingrate-", dir=_MEMORY if _MEMORY.is_dir() else None)
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(folder)
-        try:
-            uvicorn.run(
-                factory,
-                factory=True,
-                host=host,
-                port=port,
-                workers=workers,
-                lifespan="on",
-                ws="none",
-                log_config=log_settings(verbose),
-                access_log=False,
-                proxy_headers=False,
-                server_header=False,
-                timeout_graceful_shutdown=DRAIN_SECONDS,
-                timeout_worker_healthcheck=SILENT_WORKER_SECONDS,
-            )
-        except SystemExit as stop:
-            if stop.code:
-                raise GoingrateError(
-                    f"Cannot serve on {host}:{port}; the log above says why. Is the port free?"
-                ) from stop
+    config = Config(
+        factory,
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=log_settings(verbose),
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        timeout_worker_healthcheck=SILENT_WORKER_SECONDS,
+    )
+    try:
+        sockets = [config.bind_socket()]
+    except SystemExit as stop:  # with 3, which from this command would mean "the answer is no"
+        raise GoingrateError(f"Cannot listen on {host}:{port}. Choose another --host or --port.") from stop
+    if workers == 1:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises the signal again when it has drained
+        with suppress(KeyboardInterrupt):
+            Server(config).run(sockets)
+        return
+    # The counters are memory-mapped, and a write to a mapped file on a full disk kills the process.
+    with tempfile.TemporaryDirectory(prefix="goingrate-", dir=_MEMORY if _MEMORY.is_dir() else None) as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        _Supervisor(config, sockets).run()
+
+
+class _Supervisor(Multiprocess):
+    def terminate_all(self) -> None:
+        for listener in self.sockets:
+            listener.close()  # or callers would queue on it through the drain, and not turn to another replica
+        super().terminate_all()

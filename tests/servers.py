@@ -10,9 +10,11 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPResponse
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 from features.values import ItemReader
 from store.registry import add_model, promote
@@ -108,3 +110,44 @@ def stock(database, model):
     sales = map(ItemReader(model.spec).read_sale, watch_records(model.last_id, seed=0))
     add_sales(database, sales, "history", model.spec)
     promote(database, add_model(database, model))
+
+
+def quantiles(answer):
+    return [answer["q10"], answer["q50"], answer["q90"]]
+
+
+def refusal(reply, status):
+    """The problem document of a reply that must have this status."""
+    assert (reply.status_code, reply.headers["Content-Type"]) == (status, "application/problem+json"), reply.text
+    problem = reply.json()
+    assert (problem["status"], problem["request_id"]) == (status, reply.headers["X-Request-ID"])
+    return problem
+
+
+def metric(server, name, **labels):
+    """The sum of the samples with this name and these labels; None if there are none."""
+    families = text_string_to_metric_families(server.http.get("/metrics").raise_for_status().text)
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
+    values = [sample.value for sample in samples if labels.items() <= sample.labels.items()]
+    return sum(values) if values else None
+
+
+@contextmanager
+def half_sent(server, path, body, headers=""):
+    """A request whose head is sent and whose handler now waits for the body. Yields `finish() -> response`."""
+    with socket.create_connection(("127.0.0.1", server.port), timeout=120) as connection:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: {len(body)}\r\n"
+        connection.sendall(f"{head}{headers}\r\n".encode())
+        assert connection.recv(1000).startswith(b"HTTP/1.1 100")
+
+        def finish():
+            connection.sendall(body)
+            return read_response(connection)
+
+        yield finish
+
+
+def read_response(connection):
+    with HTTPResponse(connection) as response:
+        response.begin()
+        return httpx.Response(response.status, headers=response.getheaders(), content=response.read())

@@ -2,8 +2,9 @@
 
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -52,7 +53,8 @@ def worker() -> "ASGIApp":
     return create_app(Database(settings.database_url), Access(settings.api_key, settings.admin_key), _price_file)
 
 
-def _price_file(live: "Live", source: Path, target: Path) -> None:
+def _price_file(live: "Live", source: Path, target: Path) -> dict[str, Any]:
     from training.predicting import predict_file  # brings pandas, which a worker need not load until now
 
-    predict_file(live, source, target)
+    warnings: list[str] = []
+    return asdict(predict_file(live, source, target, warnings.append)) | {"warnings": warnings}

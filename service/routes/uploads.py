@@ -1,9 +1,10 @@
 """A spreadsheet in, the same spreadsheet priced out."""
 
+import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -11,7 +12,10 @@ from fastapi.concurrency import run_in_threadpool
 from features.errors import BadInput, Unavailable
 from store.live import Live
 
-PriceFile = Callable[[Live, Path, Path], object]
+# Prices the first file into the second. Gives the counts of rows, `first_problem` and `warnings`.
+PriceFile = Callable[[Live, Path, Path], dict[str, Any]]
+
+MOST_WARNINGS, LONGEST_SENTENCE = 3, 150  # proxies commonly allow 4 kB of headers
 
 _ANSWERED_AS = {suffix: suffix for suffix in (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl")}
 _ANSWERED_AS |= {".xls": ".xlsx", ".ods": ".xlsx", ".txt": ".csv"}
@@ -34,19 +38,19 @@ async def predict_file(
     state, suffix = request.app.state, Path(name).suffix.lower()
     if suffix not in _ANSWERED_AS:
         raise BadInput(f"name must end in one of {', '.join(_ANSWERED_AS)}.", "name")
-    priced = await run_in_threadpool(
-        _price, state.price_file, state.serving.require().live, suffix, await request.body()
-    )
-    headers = {"Content-Disposition": f'attachment; filename="priced{_ANSWERED_AS[suffix]}"'}
-    return Response(priced, media_type=_BYTES, headers=headers)
+    live = state.serving.require().live
+    return await run_in_threadpool(_price, state.price_file, live, suffix, await request.body())
 
 
-def _price(price_file: PriceFile, live: Live, suffix: str, content: bytes) -> bytes:
+def _price(price_file: PriceFile, live: Live, suffix: str, content: bytes) -> Response:
     try:
         with tempfile.TemporaryDirectory(prefix="goingrate-") as folder:
             source, target = Path(folder, f"upload{suffix}"), Path(folder, f"priced{_ANSWERED_AS[suffix]}")
             source.write_bytes(content)
-            price_file(live, source, target)
-            return target.read_bytes()
+            summary, priced = price_file(live, source, target), target.read_bytes()
     except OSError as error:
         raise Unavailable(f"The file could not be priced: {error.strerror}.") from error
+    summary["first_problem"] = summary["first_problem"] and summary["first_problem"][:LONGEST_SENTENCE]
+    summary["warnings"] = [warning[:LONGEST_SENTENCE] for warning in summary["warnings"][:MOST_WARNINGS]]
+    headers = {"Content-Disposition": f'attachment; filename="{target.name}"', "X-Priced": json.dumps(summary)}
+    return Response(priced, media_type=_BYTES, headers=headers)
