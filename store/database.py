@@ -92,7 +92,11 @@ def open_database(url: str, migrate: bool = False) -> Database:
             if found and not (migrate or database.is_sqlite):
                 raise Unavailable(f"The database has schema {found}, not {schema.NEWEST}. Run: goingrate migrate")
             with database.write() as connection:
-                schema.upgrade(connection)
+                found = schema.version(connection)  # another process may have come first
+                if found is None and not migrate:
+                    schema.create(connection)
+                elif found != schema.NEWEST:
+                    schema.upgrade(connection)
     except BaseException:
         database.close()
         raise

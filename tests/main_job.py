@@ -47,7 +47,7 @@ def main_job(command, folder):
     items.to_csv(folder / "items.csv", index=False)
     for name in ("features", "store", "random", "signal", "pickle"):
         (folder / f"{name}.py").write_text("raise SystemExit('a file of the user was imported')\n")
-    for words in ("import sales.csv", "migrate", "train", "predict items.csv -o priced.csv"):
+    for words in ("migrate", "import sales.csv", "train", "predict items.csv -o priced.csv"):
         subprocess.run([command, *words.split()], cwd=folder, env=clean_environment(), check=True)
     priced = pd.read_csv(folder / "priced.csv", float_precision="round_trip")[QUANTILES]
     assert 0.6 < frame.price[800:].reset_index(drop=True).between(priced.q10, priced.q90).mean() < 0.97

@@ -26,13 +26,17 @@ from store.sales import add_sales
 print(flush=True), input()
 with open_database(sys.argv[1]) as database:
     for n in range(15):
-        add_sales(database, [NewSale(1.0, 0.0, name, None, {}, None) for name in (f"all-{n}", f"{sys.argv[2]}-{n}")], "")
+        names = f"shared-{n}", f"{sys.argv[2]}-{n}"
+        add_sales(database, [NewSale(1.0, 0.0, name, None, {}, None) for name in names], "test")
 """
 
 
-def test_the_migrations_match_the_tables(database):
-    with database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+@pytest.mark.parametrize("migrate", [True, False])
+def test_the_migrations_match_the_tables(database_url, migrate):
+    with open_database(database_url, migrate) as database, database.read() as connection:
+        context = MigrationContext.configure(connection)
+        assert (compare_metadata(context, metadata), context.get_current_revision()) == ([], schema.NEWEST)
+        assert connection.execute(text("SELECT * FROM market")).all() == [(0, False, "[]")]
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(database, database_url):
