@@ -42,9 +42,9 @@ def _key(cell: Any, column: Column) -> int:
 
 def _meaning(cell: Any, column: Column) -> str:
     text = cell.strip() if isinstance(cell, str) else None
-    if column.type == "date" or isinstance(cell, date) or (text and _DATE_LIKE.match(text)):
-        if readings := read_date(cell):
-            return f"day {readings.get(column.order or '', min(readings.values()))}"
+    may_be_date = column.type == "date" or isinstance(cell, date) or (text and _DATE_LIKE.match(text))
+    if may_be_date and (readings := read_date(cell)):
+        return f"day {readings.get(column.order or '', min(readings.values()))}"
     if text is None:
         return repr(cell + 0.0) if type(cell) in (int, float) and abs(cell) < LARGEST else fold(str(cell))
     if PLAIN.fullmatch(text):
