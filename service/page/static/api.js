@@ -1,7 +1,9 @@
 // Calls to the service, and the key that they carry.
 
 const KEY = "goingrate-key";
-const [dialog, input, refused, forget] = ["dialog", "#key", "#key-refused", "#forget"].map((s) => document.querySelector(s));
+const [dialog, input, refused, forget] = ["dialog", "#key", "#key-refused", "#forget"].map((s) =>
+  document.querySelector(s),
+);
 
 forget.hidden = !sessionStorage.getItem(KEY);
 forget.onclick = () => {
@@ -24,7 +26,9 @@ export async function send(path, body) {
     return send(path, body);
   }
   const problem = await reply.json().catch(() => ({})); // a proxy answers in its own way
-  throw Object.assign(new Error(problem.detail ?? `The service answered with error ${reply.status}.`), { field: problem.field });
+  throw Object.assign(new Error(problem.detail ?? `The service answered with error ${reply.status}.`), {
+    field: problem.field,
+  });
 }
 
 export const ask = async (path, item) => (await send(path, item && JSON.stringify(item))).json();

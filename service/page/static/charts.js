@@ -5,12 +5,13 @@ import { colours, config, template } from "./look.js";
 import { change, count, day, percent } from "./words.js";
 
 const AIM = 0.8;
-const LONGEST_LABEL = 22; // leaves room for the bars on a phone
+const LONGEST_LABEL = 20; // leaves room for the bars on a phone
 const LETTER = 9; // pixels, at most
 const plotlyLoaded = new Promise((loaded) => addEventListener("DOMContentLoaded", loaded));
 
 const asText = (label) => label.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const shorten = (label) => ([...label].length > LONGEST_LABEL ? `${[...label].slice(0, LONGEST_LABEL - 1).join("")}…` : label);
+const shorten = (label) =>
+  [...label].length > LONGEST_LABEL ? `${[...label].slice(0, LONGEST_LABEL - 1).join("")}…` : label;
 const hover = (texts) => ({ hoverinfo: "text", hovertext: texts.map(asText) });
 const rule = (x, line) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line });
 const inRange = ({ coverage, sales }) => `${percent(coverage)} of ${count(sales, "sale")} in range`;
@@ -23,7 +24,13 @@ function chart(said, height, data, layout) {
   new ResizeObserver(async () => {
     await plotlyLoaded;
     const width = node.clientWidth;
-    if (width) Plotly.react(node, data, { ...structuredClone(layout), template, width, height }, { ...config, responsive: false });
+    if (width)
+      Plotly.react(
+        node,
+        data,
+        { ...structuredClone(layout), template, width, height },
+        { ...config, responsive: false },
+      );
   }).observe(node);
   return node;
 }
@@ -32,13 +39,27 @@ function chart(said, height, data, layout) {
 function rows({ labels, figures = [], said }, series, layout) {
   const y = labels.map((_, row) => row);
   const ticktext = labels.map((label) => asText(shorten(label)));
-  const yaxis = { tickvals: y, ticktext, range: [y.length - 0.5, -0.5], showgrid: false, zeroline: false, ticklabelstandoff: 8 };
+  const yaxis = {
+    tickvals: y,
+    ticktext,
+    range: [y.length - 0.5, -0.5],
+    showgrid: false,
+    zeroline: false,
+    ticklabelstandoff: 8,
+  };
   const r = 8 + LETTER * Math.max(0, ...figures.map((text) => text.length));
   const place = { xref: "paper", x: 1, xanchor: "right", xshift: r, showarrow: false, font: { color: colours.ink } };
   const annotations = figures.map((text, row) => ({ ...place, text, y: row }));
   const bars = series.map((own) => ({ type: "bar", orientation: "h", y, width: 0.62, ...hover(said), ...own }));
   const height = 28 * y.length + (layout.showlegend ? 70 : 34);
-  return chart(said, height, bars, { yaxis, annotations, margin: { r }, barmode: "overlay", ...layout });
+  return chart(said, height, bars, {
+    yaxis,
+    annotations,
+    margin: { r },
+    minreducedwidth: 24,
+    barmode: "overlay",
+    ...layout,
+  });
 }
 
 /** `sales` are `{ price, said }`, the most alike first. */
@@ -47,9 +68,21 @@ export function rangeChart({ q10, q50, q90 }, sales) {
   const [low, high] = [Math.min(q10, ...prices), Math.max(q90, ...prices)];
   const band = { ...rule(q10, { width: 0 }), type: "rect", x1: q90, fillcolor: colours.tint };
   const marker = { size: 11, color: colours.ink, line: { color: "#fff", width: 1.5 } };
-  const dots = { mode: "markers", x: prices, y: prices.map((_, rank) => rank), marker, ...hover(sales.map((sale) => sale.said)) };
+  const dots = {
+    mode: "markers",
+    x: prices,
+    y: prices.map((_, rank) => rank),
+    marker,
+    ...hover(sales.map((sale) => sale.said)),
+  };
   return chart(["The range, with the prices of similar sales on it"], 130, [dots], {
-    xaxis: { range: [Math.max(low - 0.1 * (high - low), 0), high + 0.1 * (high - low)], tickangle: 0, tickformat: ",~f", nticks: 5, zeroline: false },
+    xaxis: {
+      range: [Math.max(low - 0.1 * (high - low), 0), high + 0.1 * (high - low)],
+      tickangle: 0,
+      tickformat: ",~f",
+      nticks: 5,
+      zeroline: false,
+    },
     yaxis: { visible: false, range: [prices.length + 0.5, -1.5] },
     shapes: [band, rule(q50, { color: colours.main, width: 3 })].map((shape) => ({ ...shape, layer: "below" })),
   });
@@ -76,20 +109,41 @@ export function coverageChart(segments) {
 }
 
 export function histogramChart({ labels, training, live }) {
-  const said = labels.map((label, row) => `${label}: ${percent(live[row], 1)} now, ${percent(training[row], 1)} in training`);
+  const said = labels.map(
+    (label, row) => `${label}: ${percent(live[row], 1)} now, ${percent(training[row], 1)} in training`,
+  );
   const was = { name: "Past sales", x: training, width: 0.78, marker: { color: colours.plain, opacity: 0.6 } };
   const now = { name: "Priced lately", x: live, width: 0.34, marker: { color: colours.main } };
   const legend = { xref: "container", yref: "container", yanchor: "top", itemclick: false, itemdoubleclick: false };
-  const layout = { showlegend: true, legend, margin: { t: 36, r: 16 }, xaxis: { tickformat: ".0%", nticks: 4, tickangle: 0 } };
+  const layout = {
+    showlegend: true,
+    legend,
+    margin: { t: 36, r: 16 },
+    xaxis: { tickformat: ".0%", nticks: 4, tickangle: 0 },
+  };
   return rows({ labels, said }, [was, now], layout);
 }
 
 function overTime(points, values, said, series, layout) {
   const x = points.map((point) => point.day);
   const margin = 3 * 86_400_000; // so that even a single day has days around it on the axis
-  const xaxis = { type: "date", range: [Date.parse(x[0]) - margin, Date.parse(x.at(-1)) + margin], tickformat: "%-d %b", nticks: 5, showgrid: false };
+  const xaxis = {
+    type: "date",
+    range: [Date.parse(x[0]) - margin, Date.parse(x.at(-1)) + margin],
+    tickformat: "%-d %b",
+    nticks: 5,
+    showgrid: false,
+  };
   const texts = points.map((point, at) => `${day(point.day)}: ${said[at]}`);
-  const line = { mode: "lines+markers", x, y: values, line: { color: colours.main }, marker: { size: 5 }, ...hover(texts), ...series };
+  const line = {
+    mode: "lines+markers",
+    x,
+    y: values,
+    line: { color: colours.main },
+    marker: { size: 5 },
+    ...hover(texts),
+    ...series,
+  };
   return chart(texts, 220, [line], { xaxis, ...layout });
 }
 
@@ -97,10 +151,16 @@ export function coverageOverTime(periods) {
   const values = periods.map(({ coverage }) => coverage);
   const reach = (end) => periods.map(({ coverage, coverage_interval }) => Math.abs(coverage_interval[end] - coverage));
   const error_y = { array: reach(1), arrayminus: reach(0), color: colours.tint, thickness: 5, width: 0 };
-  return overTime(periods, values, periods.map(inRange), { error_y }, {
-    yaxis: { range: [0, 1.05], dtick: 0.2, tickformat: ".0%" },
-    shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: AIM, y1: AIM, line: dashed }],
-  });
+  return overTime(
+    periods,
+    values,
+    periods.map(inRange),
+    { error_y },
+    {
+      yaxis: { range: [0, 1.05], dtick: 0.2, tickformat: ".0%" },
+      shapes: [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: AIM, y1: AIM, line: dashed }],
+    },
+  );
 }
 
 export function adjustmentOverTime(days) {

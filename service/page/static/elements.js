@@ -17,7 +17,12 @@ export const note = (text) => el("p.note", text);
 export const card = (title, about, ...content) => el("section.card", el("h2", title), about && note(about), ...content);
 export const empty = (title, ...content) => el("section.card.empty", el("h2", title), ...content);
 export const problem = (text) => el("p.problem", { role: "alert" }, text);
-export const cautions = (texts) => texts.length && el("ul.caution", texts.map((text) => el("li", text)));
+export const cautions = (texts) =>
+  texts.length &&
+  el(
+    "ul.caution",
+    texts.map((text) => el("li", text)),
+  );
 export const pill = (status, text) => el(`span.pill.${status}`, text);
 export const withDetail = (text, detail) => [text, el("small", detail)];
 
@@ -27,8 +32,22 @@ export function figures(named, style = "") {
 }
 
 export function table(headings, rows, style = "") {
-  const head = el("thead", el("tr", headings.map((text) => el("th", { scope: "col" }, text))));
-  const body = el("tbody", rows.map((cells) => el("tr", cells.map((cell) => el("td", cell)))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      headings.map((text) => el("th", { scope: "col" }, text)),
+    ),
+  );
+  const body = el(
+    "tbody",
+    rows.map((cells) =>
+      el(
+        "tr",
+        cells.map((cell) => el("td", cell)),
+      ),
+    ),
+  );
   return el("div.scroll", el(`table${style}`, head, body));
 }
 

@@ -13,26 +13,39 @@ export function itemFields(model) {
     const list = field.type === "category" && el("datalist", { id: `suggestions-${at}` });
     if (list) {
       input.setAttribute("list", list.id);
-      input.onfocus = () => list.replaceChildren(...suggestions(model, field, inputs).map((label) => new Option("", label)));
+      input.onfocus = () =>
+        list.replaceChildren(...suggestions(model, field, inputs).map((label) => new Option("", label)));
     }
-    const name = el("span", field.name === model.date ? "To sell on" : heading(field.name), hint && el("small", ` (${hint})`));
+    const name = el(
+      "span",
+      field.name === model.date ? "To sell on" : heading(field.name),
+      hint && el("small", ` (${hint})`),
+    );
     return el(["text", "date"].includes(field.type) ? "label.wide" : "label", name, input, list);
   });
   // A number goes as a number: as text, it would be read by the decimal mark of the imported files.
   const value = (input) => (input.type === "number" ? input.valueAsNumber : input.value);
-  const read = () => Object.fromEntries([...inputs].filter(([, i]) => i.value.trim()).map(([name, i]) => [name, value(i)]));
+  const read = () =>
+    Object.fromEntries([...inputs].filter(([, i]) => i.value.trim()).map(([name, i]) => [name, value(i)]));
   return { node: el("div.fields", labels), inputs, read };
 }
 
 function control({ type, levels }) {
-  if (type === "grade") return el("select", new Option("Not known", ""), levels.toReversed().map((level) => new Option(level, level)));
+  if (type === "grade")
+    return el(
+      "select",
+      new Option("Not known", ""),
+      levels.toReversed().map((level) => new Option(level, level)),
+    );
   if (type === "number") return el("input", { type, step: "any" });
   return el("input", { type: type === "date" ? type : "text", autocomplete: "off" });
 }
 
 /** The commonest labels. Once a brand is chosen, only that brand's models, and only those models' references. */
 function suggestions(model, field, inputs) {
-  const [labels, parents] = [model.card.suggestions, model.card.parents].map((byColumn) => new Map(Object.entries(byColumn ?? {})).get(field.name));
+  const [labels, parents] = [model.card.suggestions, model.card.parents].map((byColumn) =>
+    new Map(Object.entries(byColumn ?? {})).get(field.name),
+  );
   const chosen = inputs.get(field.within)?.value;
   const narrowed = chosen && parents ? labels.filter((_, at) => fold(parents[at]) === fold(chosen)) : [];
   return [...new Set(narrowed.length ? narrowed : labels)];

@@ -14,8 +14,15 @@ function show() {
     link.ariaCurrent = link.hash === hash ? "page" : null;
     if (link.ariaCurrent) document.title = `${link.textContent} · goingrate`;
   }
-  fill(document.querySelector("main"), async () => VIEWS[hash](await ask("model")), (error) =>
-    empty("Nothing to show yet", el("p", { role: "alert" }, error.message), el("button", { onclick: show }, "Try again")),
+  fill(
+    document.querySelector("main"),
+    async () => VIEWS[hash](await ask("model")),
+    (error) =>
+      empty(
+        "Nothing to show yet",
+        el("p", { role: "alert" }, error.message),
+        el("button", { onclick: show }, "Try again"),
+      ),
   );
 }
 

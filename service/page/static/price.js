@@ -17,12 +17,24 @@ export function priceView(model) {
 function build(model) {
   const { node, inputs, read } = itemFields(model);
   const invitation = () =>
-    empty("What would it sell for?", el("p", "Describe an item to see its price range, the sales most like it, and what moves its price."),
-      el("button.quiet", { onclick: tryExample }, "Try an example"));
-  const answer = el("div.answer", { tabindex: -1, role: "region", "aria-label": "Price range", "aria-live": "polite" }, invitation());
-  const form = el("form.card", { onsubmit: price, onreset: () => show(async () => invitation()), oninput: markOutdated },
-    el("h1", "Price an item"), note("Fill in what you know. The more you give, the narrower the range."), node,
-    el("div.actions", el("button", "Get the range"), el("button.quiet", { type: "reset" }, "Clear")));
+    empty(
+      "What would it sell for?",
+      el("p", "Describe an item to see its price range, the sales most like it, and what moves its price."),
+      el("button.quiet", { onclick: tryExample }, "Try an example"),
+    );
+  const answer = el(
+    "div.answer",
+    { tabindex: -1, role: "region", "aria-label": "Price range", "aria-live": "polite" },
+    invitation(),
+  );
+  const form = el(
+    "form.card",
+    { onsubmit: price, onreset: () => show(async () => invitation()), oninput: markOutdated },
+    el("h1", "Price an item"),
+    note("Fill in what you know. The more you give, the narrower the range."),
+    node,
+    el("div.actions", el("button", "Get the range"), el("button.quiet", { type: "reset" }, "Clear")),
+  );
 
   function markOutdated() {
     answer.classList.toggle("outdated", !answer.querySelector(".empty"));
@@ -38,14 +50,18 @@ function build(model) {
     event.preventDefault();
     const item = read();
     let atFault;
-    await show(async () => {
-      if (Object.keys(item).every((name) => name === model.date)) throw new Error("Fill in at least one detail of the item.");
-      return quote(model, item, await ask(`predict?comparables=${COMPARABLES}&explain=true`, item));
-    }, (error) => {
-      atFault = inputs.get(error.field);
-      atFault?.setAttribute("aria-invalid", true);
-      return problem(error.message);
-    });
+    await show(
+      async () => {
+        if (Object.keys(item).every((name) => name === model.date))
+          throw new Error("Fill in at least one detail of the item.");
+        return quote(model, item, await ask(`predict?comparables=${COMPARABLES}&explain=true`, item));
+      },
+      (error) => {
+        atFault = inputs.get(error.field);
+        atFault?.setAttribute("aria-invalid", true);
+        return problem(error.message);
+      },
+    );
     // Beside the form, the answer is in sight and typing can go on. Under it, on a phone, the reader is taken there.
     if (answer.offsetTop > form.offsetTop) {
       answer.focus({ preventScroll: true });
@@ -55,7 +71,8 @@ function build(model) {
 
   function tryExample() {
     form.reset();
-    for (const [name, value] of Object.entries(model.card.example)) if (inputs.has(name)) inputs.get(name).value = value;
+    for (const [name, value] of Object.entries(model.card.example))
+      if (inputs.has(name)) inputs.get(name).value = value;
     form.querySelector("button").focus();
     form.requestSubmit();
   }

@@ -17,16 +17,33 @@ export function quote(model, item, answer) {
     return { price, row, said: [amount(price), when].filter(Boolean).join(", ") };
   });
   const { base } = answer.explanation;
-  return el("div.stack",
-    el("section.card",
+  return el(
+    "div.stack",
+    el(
+      "section.card",
       figures({ Low: low, "Going rate": middle, High: high }, ".range"),
       rangeChart(answer, sales),
       el("p", `Expect 8 in 10 items like this to sell between ${low} and ${high}. Each dot is a similar sale.`),
       note(grounds(answer.evidence)),
-      cautions(answer.warnings)),
-    el("div.pair",
-      card("What moves the price", `From ${amount(base)}, the rate for an unknown item, to ${middle}.`, effectChart(effects(item, answer.explanation))),
-      card("Similar sales", "The most alike first, and how each differs.", table(["Item", "Sold for"], sales.map((sale) => sale.row)))));
+      cautions(answer.warnings),
+    ),
+    el(
+      "div.pair",
+      card(
+        "What moves the price",
+        `From ${amount(base)}, the rate for an unknown item, to ${middle}.`,
+        effectChart(effects(item, answer.explanation)),
+      ),
+      card(
+        "Similar sales",
+        "The most alike first, and how each differs.",
+        table(
+          ["Item", "Sold for"],
+          sales.map((sale) => sale.row),
+        ),
+      ),
+    ),
+  );
 }
 
 /** A sale goes by its first two labels. Its other details are given where they are not the item's own. */
@@ -40,15 +57,23 @@ function describe(model, sold, item) {
 }
 
 function grounds({ group, sales, last_sale, market }) {
-  const alike = Object.entries(group).map(([column, label]) => `${column.replaceAll("_", " ")} ${label}`).join(" and ");
-  const rests = alike ? `Based on ${count(sales, "sale")} with ${alike}` : `Based on the whole market of ${count(sales, "sale")}`;
-  const since = market.sales ? ` Adjusted by ${change(market.adjustment)} for ${count(market.sales, "sale")} since training.` : "";
+  const alike = Object.entries(group)
+    .map(([column, label]) => `${column.replaceAll("_", " ")} ${label}`)
+    .join(" and ");
+  const rests = alike
+    ? `Based on ${count(sales, "sale")} with ${alike}`
+    : `Based on the whole market of ${count(sales, "sale")}`;
+  const since = market.sales
+    ? ` Adjusted by ${change(market.adjustment)} for ${count(market.sales, "sale")} since training.`
+    : "";
   return `${rests}${last_sale ? `, the latest on ${day(last_sale)}` : ""}.${since}`;
 }
 
 /** The largest by name and the rest as one, so that the bars still multiply to the price. */
 function effects(item, { effects, market }) {
-  const bars = effects.slice(0, MOST_EFFECTS).map(({ column, factor }) => ({ label: detail(column, item[column]), factor }));
+  const bars = effects
+    .slice(0, MOST_EFFECTS)
+    .map(({ column, factor }) => ({ label: detail(column, item[column]), factor }));
   const rest = effects.slice(MOST_EFFECTS);
   if (rest.length) bars.push({ label: "Everything else", factor: rest.reduce((all, { factor }) => all * factor, 1) });
   return [...bars, { label: "Recent market", factor: market }];

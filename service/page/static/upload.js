@@ -17,7 +17,12 @@ export function uploadCard() {
     input.value = ""; // or choosing the same file again, once corrected, would do nothing
   }
 
-  return card("Price a spreadsheet", "Excel or CSV, one item a row, with headings like the fields above.", input, outcome);
+  return card(
+    "Price a spreadsheet",
+    "Excel or CSV, one item a row, with headings like the fields above.",
+    input,
+    outcome,
+  );
 }
 
 async function priced(file) {
@@ -27,8 +32,17 @@ async function priced(file) {
   const name = `${file.name.replace(/\.\w+$/, "")}-priced${ending}`;
   const link = el("a", { href: URL.createObjectURL(await reply.blob()), download: name }, name);
   link.click();
-  const skipped = not_priced ? [`${count(not_priced, "row")} could not be priced; the column not_priced says why. The first is ${first_problem}`] : [];
-  return el("div.stack",
-    el("p", `Priced ${whole(priced)} of ${count(rows, "row")}, and saved as `, link, ". Its columns q10, q50 and q90 are the low, the going rate and the high."),
-    cautions([...skipped, ...warnings]));
+  const skipped = not_priced
+    ? [`${count(not_priced, "row")} could not be priced; the column not_priced says why. The first is ${first_problem}`]
+    : [];
+  return el(
+    "div.stack",
+    el(
+      "p",
+      `Priced ${whole(priced)} of ${count(rows, "row")}, and saved as `,
+      link,
+      ". Its columns q10, q50 and q90 are the low, the going rate and the high.",
+    ),
+    cautions([...skipped, ...warnings]),
+  );
 }
