@@ -66,4 +66,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 async def _failed(request: Request, error: Exception) -> Response:
-    return problem(error)
+    request.scope["failure"] = error  # for the log line
+    response = problem(error)
+    if response.status_code == 405:  # Starlette names the methods of only the first route with this path
+        documented = map(str.upper, request.app.openapi()["paths"].get(request.scope["path"], ()))
+        response.headers["Allow"] = ", ".join(sorted({*response.headers["Allow"].split(", "), *documented}))
+    return response

@@ -51,7 +51,6 @@ class Front:
         request_id.set(identity.decode())
         reply = _Reply(send, identity)
         plain = path == PREDICT and method == "POST" and not scope["query_string"]
-        failure = None
         try:
             if not is_open(path):
                 self._access.check(method, path, headers)
@@ -70,12 +69,12 @@ class Front:
         except ClientDisconnect:
             reply.status = _HUNG_UP
         except Exception as error:
-            failure = error
+            scope["failure"] = error
             if not reply.status:
                 await problem(error)(scope, receive, reply)
         seconds = perf_counter() - start
         self._metrics.count(PREDICT if plain else getattr(scope.get("route"), "path", "other"), reply.status, seconds)
-        _log(method, path, reply.status, seconds, failure)
+        _log(method, path, reply.status, seconds, scope.get("failure"))
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send, declared: int) -> None:
         if self._open >= limits.OPEN_REQUESTS:
@@ -121,4 +120,6 @@ def _log(method: str, path: str, status: int, seconds: float, failure: Exception
         level = logging.ERROR if status == 500 else logging.WARNING
     if logger.isEnabledFor(level):
         facts = {"method": method, "path": path[:200], "status": status, "ms": round(seconds * 1000, 1)}
+        if status == 503:  # other refusals may quote the caller's data
+            facts["cause"] = str(failure)
         logger.log(level, "request", extra={"facts": facts}, exc_info=failure if status == 500 else None)

@@ -103,6 +103,8 @@ def test_with_the_database_down_predictions_go_on_and_it_recovers_alone(postgres
         with serving(postgres_url) as server:
             check_outage(server, database, item, noticed())
             until(lambda: metric(server, "goingrate_refresh_failing") == 0)
+            [refused] = [line for line in server.lines() if line.get("status") == 503]
+            assert "database" in refused["cause"]
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit another process")

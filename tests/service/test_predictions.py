@@ -100,6 +100,7 @@ def test_wrong_routes_and_methods_get_problem_documents(server):
     reply = server.http.get("/v1/predict")
     refusal(reply, 405)
     assert reply.headers["Allow"] == "POST"
+    assert {"GET", "POST"} <= set(server.http.put("/v1/skew").headers["Allow"].split(", "))
 
 
 def test_an_uploads_name_chooses_its_format_and_nothing_else(server):
