@@ -64,14 +64,13 @@ def rolling(sales: Sales, refits: int, since: float | None) -> list[Round]:
         raise BadInput(f"--since is after the last sale, on {iso_day(ordered[-1])}.")
     if since is not None and since < earliest:
         raise BadInput(f"A model needs {FEWEST_SALES} earlier sales, so --since can be {iso_day(earliest)} or later.")
-    replayed = ordered[ordered >= (max(ordered[len(days) // 2], earliest) if since is None else since)]
-    if not len(replayed):
-        return []
-    starts = np.unique(replayed[np.arange(refits) * len(replayed) // refits])
-    rounds = []
-    for start, stop in zip(starts, [*starts[1:], np.inf], strict=True):
-        priced = np.flatnonzero((days >= start) & (days < stop))
-        rounds.append(Round(f"{iso_day(start)} to {iso_day(days[priced].max())}", np.flatnonzero(days < start), priced))
+    left = ordered[ordered >= (max(ordered[len(days) // 2], earliest) if since is None else since)]
+    rounds: list[Round] = []
+    while len(left):  # shared out afresh each time, since one busy day can hold several periods' worth
+        first, last = left[0], left[(len(left) - 1) // (refits - len(rounds))]
+        priced = np.flatnonzero((days >= first) & (days <= last))
+        rounds.append(Round(f"{iso_day(first)} to {iso_day(last)}", np.flatnonzero(days < first), priced))
+        left = left[left > last]
     return rounds
 
 

@@ -30,6 +30,13 @@ def test_since_sets_the_first_cut_off_and_a_day_is_never_split():
     ]
 
 
+def test_one_busy_day_does_not_swallow_the_periods_after_it():
+    frame = watch_frame(600)
+    frame.loc[200:560, "sold_at"] = "2024-06-01"
+    rounds = rolling(sales_of(watch_spec(), frame), 3, None)
+    assert [len(rounds), rounds[0].name] == [3, "2024-06-01 to 2024-06-01"]
+
+
 def test_folds_price_each_sale_once_without_learning_from_it():
     rounds = folds(103, 5, seed=0)
     assert sorted(np.concatenate([each.priced for each in rounds])) == list(range(103))
