@@ -49,7 +49,7 @@ def main_job(command, folder):
         (folder / f"{name}.py").write_text("raise SystemExit('a file of the user was imported')\n")
     for words in ("migrate", "import sales.csv", "train", "predict items.csv -o priced.csv"):
         subprocess.run([command, *words.split()], cwd=folder, env=clean_environment(), check=True)
-    priced = pd.read_csv(folder / "priced.csv", float_precision="round_trip")[QUANTILES]
+    priced = pd.read_csv(folder / "priced.csv")[QUANTILES]
     assert 0.6 < frame.price[800:].reset_index(drop=True).between(priced.q10, priced.q90).mean() < 0.97
     with listening([command, "serve", "--workers", "2"], folder) as http:
         answer = http.post("/v1/predict/batch", json={"items": items.to_dict("records")}).raise_for_status().json()
