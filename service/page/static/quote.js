@@ -31,7 +31,7 @@ export function quote(model, item, answer) {
       "div.pair",
       card(
         "What moves the price",
-        `From ${amount(base)}, the rate for an unknown item, to ${middle}.`,
+        `Starting from ${amount(base)} for an unknown item.`,
         effectChart(effects(item, answer.explanation)),
       ),
       card(
