@@ -7,7 +7,7 @@ import typer
 
 from features.errors import BadInput, GoingrateError
 from goingrate import output
-from goingrate.commands import backtest, database, demo, files, models, serve, skew
+from goingrate.commands import audit, backtest, database, demo, files, models, serve, skew
 
 app = typer.Typer(
     help="Price ranges from a table of past sales. Start with: import FILE, train, serve.",
@@ -23,6 +23,8 @@ for command in (models.train, models.models, models.promote, models.rollback):
 app.command(rich_help_panel="Models")(serve.serve)
 app.command(rich_help_panel="Models")(skew.skew)
 app.command(rich_help_panel="Models")(backtest.backtest)
+app.command(rich_help_panel="Models")(audit.audit)
+app.command(rich_help_panel="Models")(audit.ablate)
 app.command(rich_help_panel="Database")(database.migrate)
 app.command(rich_help_panel="Database")(database.backup)
 

@@ -8,7 +8,8 @@ import joblib
 
 from features.errors import BadInput, Unavailable
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 def refit_all(

@@ -1,0 +1,68 @@
+"""Permutation importance: how much each sale's loss rises when a feature or column is given another sale's value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from features.items import Array, Items
+from features.spec import Spec
+from pricing.experience import Recall
+from pricing.model import Model
+from pricing.quantiles import PRICE
+from training.scoring import pinball
+
+Groups = list[tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Shuffler:
+    """Its methods give a line for each group, shuffled as one, with a figure for each sale."""
+
+    model: Model
+    repeats: int
+    rng: np.random.Generator
+
+    def features(self, groups: Groups, matrix: Array, recall: Recall, log_prices: Array) -> Array:
+        """Prices move as the trees see them, relative to the estimate; else a cheap item would get a dear one's."""
+        quantiles, state, units = self.model.quantiles, self.model.state, np.ones_like(matrix)
+        if state.estimate:
+            units[:, quantiles.blend.roles == PRICE] = matrix[:, [quantiles.blend.anchor]]
+            units[:, state.slices[state.estimate]] = 1
+
+        def shuffled(group: tuple[str, ...]) -> Array:
+            order, mixed = self.rng.permutation(len(matrix)), matrix.copy(order="F")
+            for columns in map(state.slices.__getitem__, group):
+                mixed[:, columns] = matrix[order, columns] * (units[:, columns] / units[order, columns])
+            return quantiles(mixed, recall)
+
+        return self._rises(groups, shuffled, quantiles(matrix, recall), log_prices)
+
+    def columns(self, groups: Groups, items: Items, log_prices: Array) -> Array:
+        """Every feature is worked out again, so a column is credited with all that it reaches."""
+
+        def shuffled(group: tuple[str, ...]) -> Array:
+            return self.model.frozen(shuffled_items(self.model.spec, items, group, self.rng))[2]
+
+        return self._rises(groups, shuffled, self.model.frozen(items)[2], log_prices)
+
+    def _rises(self, groups: Groups, shuffled: Callable[[tuple[str, ...]], Array], own: Array, prices: Array) -> Array:
+        losses = [[pinball(prices, shuffled(group)) for _ in range(self.repeats)] for group in groups]
+        rises = np.reshape(losses, (len(groups), self.repeats, len(prices))) - pinball(prices, own)
+        return np.asarray(rises.mean(axis=1))
+
+
+def shuffled_items(spec: Spec, items: Items, names: tuple[str, ...], rng: np.random.Generator) -> Items:
+    """Nesting holds: a model is swapped within its brand, and takes its reference along.
+
+    Otherwise the items would be of kinds never seen, and the model's reaction to that would pass for importance.
+    """
+    moved = set(names)
+    while nested := {name for name, column in spec.fields.items() if column.within in moved} - moved:
+        moved |= nested
+    parents = {spec.columns[name].within for name in names} - moved
+    parent = parents.pop() if len(parents) == 1 else None
+    strata = items.keys(parent) if parent is not None and parent in spec.fields else np.zeros(len(items))
+    order = np.empty(len(items), np.int64)
+    order[np.argsort(strata, kind="stable")] = np.lexsort((rng.random(len(items)), strata))
+    return items.replacing({name: items[name][order] for name in moved})
