@@ -6,7 +6,7 @@ from functools import cache
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from features.columns import Column
 from features.groups import look_up
@@ -15,6 +15,7 @@ from features.items import Array, Items, label_key
 Learned = dict[str, Array]
 # A key is one column or several; the spec may write a single one without brackets.
 Key = Annotated[tuple[str, ...], BeforeValidator(lambda key: [key] if isinstance(key, str) else key)]
+FullKey = Annotated[Key, Field(min_length=1)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,13 +123,17 @@ class Feature(BaseModel):
         """1 if it rises with its one source, -1 if it falls, 0 if neither holds."""
         return 0
 
-    def keeps_order(self, column: str) -> bool:
+    @property
+    def keeps_order(self) -> bool:
         """Whether it may read a column that is declared increasing or decreasing."""
         return self.direction != 0
 
     def width(self, learned: Learned) -> int:
         """How many columns of the matrix it fills."""
         return 1
+
+    def check(self, columns: Mapping[str, Column]) -> None:
+        """Raise ValueError if its settings do not suit these columns."""
 
     def describe(self) -> str:
         raise NotImplementedError

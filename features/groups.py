@@ -4,13 +4,13 @@ from collections.abc import Sequence, Sized
 
 import numpy as np
 
-from features.compiled import compiled
+from features.compiled import compiled, compiled_step
 from features.items import Array, Items
 
 MARKET = 1  # the key of the group that every item is in
 
 
-@compiled
+@compiled_step
 def mix(first: int, second: int) -> int:
     """One key from two. It is odd, so never the 0 that stands for missing."""
     value = (np.uint64(first) * np.uint64(0x9E3779B97F4A7C15)) ^ np.uint64(second)
@@ -55,7 +55,7 @@ def grouping(items: Items, key: tuple[str, ...]) -> tuple[Array, Array]:
     return found
 
 
-@compiled
+@compiled_step
 def find(table: Array, start: int, stop: int, key: int) -> int:
     """Where a key is in a sorted stretch of a table, or -1."""
     size = stop - start

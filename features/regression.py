@@ -12,10 +12,8 @@ ROUNDS = 6  # of re-estimating the penalties and the weights of the sales
 STEPS = 12  # of conjugate gradients in a round; each round starts from the last, so few are needed
 TAILS = 5.0  # degrees of freedom of the errors: a junk price gets almost no weight
 BANDS = 8  # of the fitted price, each with its own noise
-SIGNS_SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the signs would follow them
-import os
-HP=float(os.environ.get('X_HP',1));HET=float(os.environ.get('X_HET',.5))
-ROUNDS=int(os.environ.get("X_ROUNDS",ROUNDS));STEPS=int(os.environ.get("X_STEPS",STEPS));TAILS=float(os.environ.get("X_TAILS",TAILS))
+SAMPLE = 25_000  # sales are enough to set the penalties; only the last two rounds read them all
+SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the signs would follow them
 
 
 class Solution(NamedTuple):
@@ -23,6 +21,7 @@ class Solution(NamedTuple):
     weights: Array
     doubts: Array  # of each weight, as a variance, taking the others as known
     priors: Array  # the variance of each block's weights: the doubt about a token never seen
+    spreads: Array  # the noise in each row's price band, beside the usual
 
 
 def solve(design: Design, targets: Array) -> Solution:
@@ -31,38 +30,52 @@ def solve(design: Design, targets: Array) -> Solution:
     The penalties follow MacKay's evidence updates. The number of weights that the data determine in each block is
     estimated by fitting random signs beside the targets.
     """
-    rows = np.flatnonzero(~np.isnan(targets))
-    low, mean, high = np.quantile(targets[rows], [0.005, 0.5, 0.995])
-    exact = targets[rows] - mean
-    wanted = np.clip(exact, low - mean, high - mean)
-    signs = np.random.default_rng(SIGNS_SEED).choice([-1.0, 1.0], len(rows))
-    penalties = np.ones(design.blocks.max() + 1)
-    trust, solved = np.ones(len(rows)), np.zeros((len(design.tokens), 2))
+    rng = np.random.default_rng(SEED)
+    priced = np.flatnonzero(~np.isnan(targets))
+    low, mean, high = np.quantile(targets[priced], [0.005, 0.5, 0.995])
+    sample = np.sort(rng.permutation(priced)[:SAMPLE])
+    signs, trust, spreads = rng.choice([-1.0, 1.0], len(targets)), np.ones(len(targets)), np.ones(len(targets))
+    penalties, solved = np.ones(design.blocks.max() + 1), np.zeros((len(design.tokens), 2))
+    wanted = np.clip(targets, low, high) - mean  # until junk prices have lost their weight
     for left in reversed(range(ROUNDS)):
-        both = np.c_[wanted * trust, signs * np.sqrt(trust)]
-        sums = _gather(design, rows, both, trust)
-        diagonal = sums[:, 2] + penalties[design.blocks]
-        fitted, echoed = _descend(design, rows, trust, penalties[design.blocks], diagonal, sums, solved, STEPS * (1 if left else 2)).T
+        rows = sample if left > 1 else priced
+        weights = trust[rows]
+        both = np.c_[wanted[rows] * weights, signs[rows] * np.sqrt(weights)]
+        sums = _gather(design, rows, both, weights)
+        each = penalties[design.blocks]
+        fitted, echoed = _descend(design, rows, weights, each, sums, solved, STEPS * (1 if left else 2)).T
         determined = np.maximum(np.bincount(design.blocks, sums[:, 1] * solved[:, 1]), 1.0)
-        errors = exact - fitted
-        noise = max((trust * (wanted - fitted) ** 2).sum() / max(len(rows) - determined.sum(), len(rows) / 10), 1e-8)
+        freedom = max(len(rows) - determined.sum(), len(rows) / 10)
+        noise = max(weights @ (wanted[rows] - fitted) ** 2 / freedom, 1e-8)
         if left:
-            sizes = np.bincount(design.blocks, solved[:, 0] ** 2)
-            penalties = np.clip(noise * determined / (sizes + 1e-12), np.maximum(penalties / 5, 0.01), penalties * 5)
-            trust, wanted = _trust(fitted, errors, echoed * both[:, 1], noise), exact
-    return Solution(mean, solved[:, 0] * (sums[:, 2] > 0), noise / diagonal, noise / penalties)
+            asked = noise * determined / (np.bincount(design.blocks, solved[:, 0] ** 2) + 1e-12)
+            penalties = np.clip(asked, np.maximum(penalties / 5, 0.01), penalties * 5)
+            wanted = targets - mean
+            bands = _noise_by_band(
+                fitted, np.minimum(np.abs(wanted[rows] - fitted), 4 * np.sqrt(noise)), echoed * both[:, 1]
+            )
+            everyone = fitted_values(design, solved[:, 0])
+            spreads = np.interp(everyone, *bands)
+            trust = 1 / (TAILS * spreads + (wanted - everyone) ** 2 / noise)
+            trust /= trust[priced].mean()
+    return Solution(mean, solved[:, 0] * (sums[:, 2] > 0), noise / (sums[:, 2] + each), noise / penalties, spreads)
 
 
-def _trust(fitted: Array, errors: Array, leverage: Array, noise: float) -> Array:
-    """Less weight for sales in noisy price bands, and for those far from their fit."""
-    order = np.argsort(fitted)
-    bands = np.array_split(order, min(BANDS, max(1, len(order) // 200)))
+def _noise_by_band(fitted: Array, errors: Array, leverage: Array) -> tuple[Array, Array]:
+    """The middle of each band of fitted price, and its noise beside the usual."""
+    bands = np.array_split(np.argsort(fitted), min(BANDS, max(1, len(fitted) // 200)))
     # A band that is trusted more is fitted more closely, which must not pass for less noise.
-    typical = np.array([np.mean(np.minimum(np.abs(errors[band]), 4 * np.sqrt(noise))) / max(1 - leverage[band].mean(), 0.05) ** HP for band in bands]) + 1e-6
-    typical = typical ** HET
-    spread = np.interp(fitted, [np.median(fitted[band]) for band in bands], np.clip(typical / np.median(typical), 0.3, 3))
-    trust = 1 / (TAILS * spread**2 + errors**2 / noise)
-    return np.asarray(trust / trust.mean())
+    typical = np.array([errors[band].mean() / max(1 - leverage[band].mean(), 0.05) for band in bands]) + 1e-6
+    return np.array([fitted[band[len(band) // 2]] for band in bands]), np.clip(typical / np.median(typical), 0.1, 10)
+
+
+@compiled
+def fitted_values(design: Design, weights: Array) -> Array:
+    fitted = np.zeros(len(design.ends) - 1)
+    for row in range(len(fitted)):
+        for cell in range(design.ends[row], design.ends[row + 1]):
+            fitted[row] += design.values[cell] * weights[design.columns[cell]]
+    return fitted
 
 
 @compiled
@@ -79,7 +92,9 @@ def _gather(design: Design, rows: Array, both: Array, trust: Array) -> Array:
 
 
 @compiled
-def _apply(design: Design, rows: Array, trust: Array, penalties: Array, vectors: Array, out: Array, fitted: Array) -> None:
+def _apply(
+    design: Design, rows: Array, trust: Array, penalties: Array, vectors: Array, out: Array, fitted: Array
+) -> None:
     """The normal matrix times two vectors, in one pass over the data."""
     for column in range(len(out)):
         out[column, 0], out[column, 1] = penalties[column] * vectors[column, 0], penalties[column] * vectors[column, 1]
@@ -98,11 +113,12 @@ def _apply(design: Design, rows: Array, trust: Array, penalties: Array, vectors:
 
 @compiled
 def _descend(
-    design: Design, rows: Array, trust: Array, penalties: Array, diagonal: Array, sums: Array, solved: Array, steps: int
+    design: Design, rows: Array, trust: Array, penalties: Array, sums: Array, solved: Array, steps: int
 ) -> Array:
     """Improve `solved` in place by preconditioned conjugate gradients; return the fitted values."""
     product, fitted, moved = np.empty_like(solved), np.empty((len(rows), 2)), np.empty((len(rows), 2))
     _apply(design, rows, trust, penalties, solved, product, fitted)
+    diagonal = sums[:, 2] + penalties
     left, direction, sizes = np.empty_like(solved), np.zeros_like(solved), np.ones(2)
     for column in range(len(solved)):
         left[column, 0], left[column, 1] = sums[column, 0] - product[column, 0], sums[column, 1] - product[column, 1]

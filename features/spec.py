@@ -62,7 +62,9 @@ class Spec(BaseModel):
     def fields(self) -> dict[str, Column]:
         """The columns of an item: all that are not ignored, the price or the sale id."""
         outcome = (self.price, self.sale_id)
-        return {name: column for name, column in self.columns.items() if column.type != "ignore" and name not in outcome}
+        return {
+            name: column for name, column in self.columns.items() if column.type != "ignore" and name not in outcome
+        }
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -89,6 +91,8 @@ class Spec(BaseModel):
 
     @model_validator(mode="after")
     def _check_features(self) -> Self:
+        if self.date and self.columns[self.date].effect:
+            raise ValueError("the date of sale cannot have an effect declared, since ranges follow the market")
         earlier: list[str] = []
         for name, feature in self.features.items():
             if feature.needs_date and self.date is None:
@@ -100,6 +104,7 @@ class Spec(BaseModel):
                     raise ValueError(f'feature "{name}" reads "{source}", which is ignored or known only once sold')
                 elif source not in earlier or "feature" not in feature.accepts:
                     raise ValueError(f'feature "{name}" reads unknown "{source}".{did_you_mean(source, self.fields)}')
+            feature.check(self.columns)
             earlier.append(name)
         return self
 
@@ -107,6 +112,11 @@ class Spec(BaseModel):
         feature, column = self.features[name], self.columns[source]
         if column.type not in feature.accepts:
             raise ValueError(f'feature "{name}" cannot read "{source}", a {column.type} column')
-        carriers = {other for other, kind in self.features.items() if source in kind.sources}
-        if column.effect and (not feature.keeps_order(source) or any(carriers & set(f.sources) - {source} for f in self.features.values())):
-            raise ValueError(f'"{source}" is declared {column.effect}, which feature "{name}" cannot honour; remove either')
+        if not column.effect:
+            return
+        if not feature.keeps_order:
+            remedy = f'make its kind "{column.type}"' if feature.kind == "category" else "remove that feature"
+            raise ValueError(f'"{source}" is declared {column.effect}, which feature "{name}" cannot honour; {remedy}')
+        for other, reader in self.features.items():
+            if feature.direction and name in reader.sources and name not in self.columns:
+                raise ValueError(f'"{source}" is declared {column.effect}, so feature "{other}" may not read "{name}"')

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.compiled import compiled
+from features.compiled import compiled, compiled_step
 from features.groups import mix
 from features.items import Array
 
@@ -34,12 +34,12 @@ def text_bytes(texts: list[str | None]) -> tuple[Array, Array]:
     return np.frombuffer(b"".join(folded), np.uint8), ends
 
 
-@compiled
+@compiled_step
 def _is_letter(byte: int) -> bool:
     return byte >= 128 or 97 <= byte <= 122 or 48 <= byte <= 57
 
 
-@compiled
+@compiled_step
 def words(text: Array, salt: int, tokens: Array) -> int:
     """Each word, and each pair of neighbours."""
     count, word, previous = 0, 0, 0
@@ -54,7 +54,7 @@ def words(text: Array, salt: int, tokens: Array) -> int:
     return count
 
 
-@compiled
+@compiled_step
 def _letters(text: Array, salt: int, tokens: Array) -> int:
     """Each run of four bytes in a word, its edges included, which catches misspellings and parts of references."""
     count, run, length = 0, 32, 1
@@ -70,7 +70,7 @@ def _letters(text: Array, salt: int, tokens: Array) -> int:
     return count
 
 
-@compiled
+@compiled_step
 def block_tokens(block: Array, knots: Array, salt: int, inputs: Inputs, row: int, tokens: Array, values: Array) -> int:
     """Write one block's tokens for one item, and return how many. `block` is its kind, group, source and size."""
     kind, source, size = block[0], block[2], block[3]
@@ -79,7 +79,8 @@ def block_tokens(block: Array, knots: Array, salt: int, inputs: Inputs, row: int
         at = source * inputs.keys.shape[1] + row
         text = inputs.text[inputs.ends[at] : inputs.ends[at + 1]]
         count = words(text[:WORDS_READ], salt, tokens) if kind == WORDS else _letters(text[:LETTERS_READ], salt, tokens)
-        values[:count] = 1 / np.sqrt(max(count, 1))
+        for at in range(count):
+            values[at] = 1 / np.sqrt(count)
         return count
     if kind == LEVEL or np.isnan(inputs.numbers[source, row]):
         tokens[0], values[0] = salt, 1.0
@@ -103,7 +104,7 @@ def buffers(blocks: Array) -> tuple[Array, Array]:
     return np.empty(size, np.int64), np.empty(size)
 
 
-@compiled
+@compiled_step
 def slot_of(table: Array, token: int) -> int:
     """The slot of an open-addressed table that holds a token, or the empty one where it would go."""
     slot = (token >> 1) & (len(table) - 1)

@@ -33,7 +33,9 @@ def comparables(model: Model, market: Market, items: Items, count: int) -> list[
     for row in range(len(items)):
         item, nearest = (wanted.keys[row], wanted.numbers[row], wanted.words[row]), []
         for pool, handicap in zip(pools, handicaps, strict=True):
-            distances, places = _nearest(*item, pool.traits.keys, pool.traits.numbers, pool.traits.words, weights, handicap, count)
+            distances, places = _nearest(
+                *item, pool.traits.keys, pool.traits.numbers, pool.traits.words, weights, handicap, count
+            )
             nearest += [(distance, pool, at) for distance, at in zip(distances, places, strict=True) if at >= 0]
         found.append(
             [
@@ -59,7 +61,15 @@ def _ones(bits: Any) -> int:
 
 @compiled
 def _nearest(
-    key: Array, number: Array, word: Array, keys: Array, numbers: Array, words: Array, weights: Array, handicaps: Array, count: int
+    key: Array,
+    number: Array,
+    word: Array,
+    keys: Array,
+    numbers: Array,
+    words: Array,
+    weights: Array,
+    handicaps: Array,
+    count: int,
 ) -> tuple[Array, Array]:
     distances, places = np.full(max(count, 1), np.inf), np.full(max(count, 1), -1)
     for row in range(len(keys) - 1, -1, -1):
@@ -74,7 +84,10 @@ def _nearest(
                 distance += WHOLE_SPAN * (0.3 if np.isnan(apart) else min(apart, 1.0))
         shared = either = 0
         for part in range(len(word)):
-            shared, either = shared + _ones(word[part] & words[row, part]), either + _ones(word[part] | words[row, part])
+            shared, either = (
+                shared + _ones(word[part] & words[row, part]),
+                either + _ones(word[part] | words[row, part]),
+            )
         distance += NO_SHARED_WORD * (1 - shared / max(either, 1))
         at = len(distances)
         while at and distance < distances[at - 1]:

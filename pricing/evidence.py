@@ -49,7 +49,9 @@ def warnings(model: Model, items: Items, ranges: Ranges) -> list[list[str]]:
     newest = ranges.market.last_day
     for row, day in enumerate(ranges.days.tolist()):
         if day - newest > STALE_DAYS:
-            notes[row].append(f"The newest sale is from {iso_day(newest)}, {day - newest:.0f} days earlier. Add newer sales.")
+            notes[row].append(
+                f"The newest sale is from {iso_day(newest)}, {day - newest:.0f} days earlier. Add newer sales."
+            )
     return notes
 
 
@@ -73,7 +75,9 @@ def _finest(
                 break
         found[row, 0], found[row, 1], found[row, 2] = line, sales, day
         found[row, 3] = np.round((prices[row, 1] / frozen[row, 1] - 1) * 1e4) / 1e4 + 0.0
-        found[row, 4] = np.round(np.log(prices[row, 2] / prices[row, 0]) / np.log(frozen[row, 2] / frozen[row, 0]) * 1e3) / 1e3
+        found[row, 4] = (
+            np.round(np.log(prices[row, 2] / prices[row, 0]) / np.log(frozen[row, 2] / frozen[row, 0]) * 1e3) / 1e3
+        )
     return found
 
 

@@ -55,7 +55,9 @@ class Pool:
             columns.append([written[value] for value in values])
         rows = [orjson.dumps(row) for row in zip(*columns, strict=True)] if columns else [b"[]"] * len(sales)
         traits = Traits.of(spec, experience, sales.items, levels)
-        return cls(traits, sales.ids, sales.prices, sales.days, np.frombuffer(b"".join(rows), np.uint8), starts_of(rows))
+        return cls(
+            traits, sales.ids, sales.prices, sales.days, np.frombuffer(b"".join(rows), np.uint8), starts_of(rows)
+        )
 
     def values(self, row: int) -> list[object]:
         return list(orjson.loads(self.shown[self.ends[row] : self.ends[row + 1]].tobytes()))

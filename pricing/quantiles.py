@@ -38,7 +38,9 @@ class Calibration:
     by_group: Array  # for each place in the tables of experience; the last is for no place
 
     def __call__(self, raw: Array, levels: Array, recall: Recall) -> Array:
-        return _calibrated(raw, levels, recall.gaps, recall.places, self.bands, self.by_band, self.by_gap, self.by_group)
+        return _calibrated(
+            raw, levels, recall.gaps, recall.places, self.bands, self.by_band, self.by_gap, self.by_group
+        )
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ class Quantiles:
     blend: Blend
     centre: Forest  # what is left of the log price after the blend
     scale: Forest  # the log of the centre's typical error
-    low: Forest  # these three give the quantiles of that error, in typical errors
-    middle: Forest
-    high: Forest
+    q10: Forest  # these three give the quantiles of that error, in typical errors
+    q50: Forest
+    q90: Forest
     calibration: Calibration
     # With a column declared increasing or decreasing, only the centre may depend on it.
     monotone: bool
@@ -58,7 +60,7 @@ class Quantiles:
         centre = inputs[:, -1] + self.centre(inputs)
         if not self.monotone:
             inputs[:, -1] = centre
-        raw = assemble(centre, self.scale(inputs), self.low(inputs), self.middle(inputs), self.high(inputs))
+        raw = assemble(centre, self.scale(inputs), self.q10(inputs), self.q50(inputs), self.q90(inputs))
         return self.calibration(raw, inputs[:, -1].copy(), recall)
 
 

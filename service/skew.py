@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BeforeValidator
 
 from features.items import Items
 from pricing.skew.report import Report, items_report
@@ -12,6 +13,9 @@ from service.bodies import listed, read_each
 from service.openapi import body
 from service.serving import Served
 from store.monitoring import LONGEST_WINDOW, USUAL_WINDOW, logged_report
+
+# On its own, pydantic would read a bare number such as 2026 as seconds since 1970.
+Moment = Annotated[datetime, BeforeValidator(datetime.fromisoformat)]
 
 router = APIRouter(prefix="/v1/skew", tags=["Monitoring"])
 
@@ -22,7 +26,7 @@ def check_traffic(
     last: Annotated[
         int | None, Query(ge=1, le=LONGEST_WINDOW, description=f"The newest items priced; {USUAL_WINDOW} by default")
     ] = None,
-    since: Annotated[datetime | None, Query(description="Items priced and sales made from then on, in UTC")] = None,
+    since: Annotated[Moment | None, Query(description="Items priced and sales made from then on, in UTC")] = None,
 ) -> Report:
     return logged_report(request.app.state.database, request.app.state.serving.require().live, last, since)
 

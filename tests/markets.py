@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from features.items import Items, Sales
+from features.items import Items, Sales, today
 from features.spec import Spec
 from training.defaults import default_features
 
@@ -19,7 +19,9 @@ def watch_frame(rows, seed=0, dated=True):
     brand, model, variant = rng.integers(8, size=rows), rng.integers(3, size=rows), rng.integers(4, size=rows)
     condition, size, boxed = rng.integers(4, size=rows), rng.normal(40, 2.5, rows).round(1), rng.random(rows) < 0.4
     level = world.normal(8, 0.8, 8)[brand] + world.normal(0, 0.3, (8, 3))[brand, model]
-    level += world.normal(0, 0.12, (8, 3, 4))[brand, model, variant] + 0.08 * condition + 0.02 * (size - 40) + 0.2 * boxed
+    level += (
+        world.normal(0, 0.12, (8, 3, 4))[brand, model, variant] + 0.08 * condition + 0.02 * (size - 40) + 0.2 * boxed
+    )
     models = [f"{BRANDS[b][:2]} {MODELS[m]}" for b, m in zip(brand, model, strict=True)]
     frame = pd.DataFrame(
         {
@@ -65,7 +67,7 @@ def sales_of(spec, frame, first_id=1):
         return np.array([None if pd.isna(value) else str(value) for value in frame[name]], object)
 
     items = Items({name: values(name, column) for name, column in spec.fields.items()}, len(frame))
-    days = items[spec.date] if spec.date else np.full(len(frame), 20_000.0)
+    days = items[spec.date] if spec.date else np.full(len(frame), today())
     ids = np.arange(len(frame)) + first_id
     return Sales(items, frame[spec.price].to_numpy(float), days, ids, np.ones(len(frame), np.int64))
 

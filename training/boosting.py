@@ -11,7 +11,8 @@ import numpy as np
 from features.items import Array
 from pricing.forest import AS_BIT, IN_STEP, MISSING_HIGH, MISSING_LOW, NODE, Forest, ordered
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 # Each fit has one thread, and several run at once. That wastes less than LightGBM's own threads, most of all in a
 # container with a CPU limit, and gives the same trees on any number of cores.
@@ -49,7 +50,9 @@ def cross_fit(examples: Examples, jobs: list[tuple[dict[str, Any], Array]]) -> l
     def fit_fold(task: tuple[int, int]) -> tuple[int, Array]:
         (settings, targets), held = jobs[task[0]], folds == task[1]
         stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-        booster = lightgbm.train(settings | COMMON, part(~held, targets), valid_sets=[part(held, targets)], callbacks=[stop])
+        booster = lightgbm.train(
+            settings | COMMON, part(~held, targets), valid_sets=[part(held, targets)], callbacks=[stop]
+        )
         return booster.best_iteration, flatten(booster)(inputs[held])
 
     tasks = [(job, fold) for job in range(len(jobs)) for fold in np.unique(folds)]
@@ -87,11 +90,13 @@ def flatten(booster: lightgbm.Booster) -> Forest:
 
 
 def _test(tree: dict[str, list[str]], node: int) -> tuple[int, int]:
-    """A split's test and view. `decision_type` has a bit for categorical, one for default left, two for missing type."""
+    """A split's test and view. The bits of `decision_type` are: categorical, default left, missing type."""
     column, decision = int(tree["split_feature"][node]), int(tree["decision_type"][node])
     threshold = float(tree["threshold"][node])
     if decision & 1:
         start, stop = map(int, tree["cat_boundaries"][int(threshold) :][:2])
-        return sum(int(word) << 32 * at for at, word in enumerate(tree["cat_threshold"][start:stop])), 4 * column + AS_BIT
+        return sum(
+            int(word) << 32 * at for at, word in enumerate(tree["cat_threshold"][start:stop])
+        ), 4 * column + AS_BIT
     missing_goes_left = decision & 2 if decision >> 2 else threshold >= 0  # read as 0 if never missing in training
     return ordered(threshold), 4 * column + (MISSING_LOW if missing_goes_left else MISSING_HIGH)

@@ -14,19 +14,27 @@ HALF_TRUST_GAP, HALF_TRUST = 40, 600
 SWEEPS = 3
 
 
-def calibrate(raw: Array, levels: Array, prices: Array, recall: Recall, real: Array, experience: Experience) -> Calibration:
+def calibrate(
+    raw: Array, levels: Array, prices: Array, recall: Recall, real: Array, experience: Experience
+) -> Calibration:
     """`raw` holds out-of-fold tails and middles. Made-up rows correct only the gaps that real sales seldom have."""
     errors = prices - raw[:, 1]
     needed = np.log(np.maximum(np.c_[-errors / raw[:, 0], errors / raw[:, 2]], 1e-3))  # the factor that would reach
     count = int(np.clip(real.sum() // SALES_A_BAND, 1, MOST_BANDS))
     bands = np.quantile(levels[real], np.arange(1, count) / count)
-    found = Calibration(bands, np.zeros((count, 2)), np.zeros((len(recall.gaps), 3, 2)), np.zeros((len(experience.table) + 1, 2)))
+    found = Calibration(
+        bands, np.zeros((count, 2)), np.zeros((len(recall.gaps), 3, 2)), np.zeros((len(experience.table) + 1, 2))
+    )
 
     band_of = np.searchsorted(bands, levels)
     cells = [(found.by_band[band], real & (band_of == band), HALF_TRUST) for band in range(count)]
     for places in recall.places:
         sizes = np.bincount(places[real & (places >= 0)])
-        cells += [(found.by_group[at], real & (places == at), HALF_TRUST) for at in np.argsort(-sizes)[:20] if sizes[at] >= LARGE_GROUP]
+        cells += [
+            (found.by_group[at], real & (places == at), HALF_TRUST)
+            for at in np.argsort(-sizes)[:20]
+            if sizes[at] >= LARGE_GROUP
+        ]
     for line, gaps in enumerate(recall.gaps):
         for kind in (MISSING, UNSEEN):
             usual = (real & (gaps == kind)).sum() >= LARGE_GROUP

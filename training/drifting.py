@@ -3,7 +3,6 @@
 It replays episodes. In each, what the features know of the market stops at a cut-off, and the sales after it arrive.
 """
 
-import os
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,17 +11,29 @@ import numpy as np
 from features.items import Array, Sales
 from features.pipeline import transform
 from pricing import drift
-from pricing.drift import DAILY, FADE, HORIZON, PACE, POWER, START, STEP, TREND, TREND_DAYS, UNSEEN_START, WANDER, Drift
+from pricing.drift import (
+    DAILY,
+    DAY_NOISE,
+    FADE,
+    HORIZON,
+    PACE,
+    POWER,
+    START,
+    STEP,
+    TREND,
+    TREND_DAYS,
+    UNSEEN_START,
+    WANDER,
+    Drift,
+)
 from pricing.experience import Experience
 from pricing.market import enrol
 from pricing.quantiles import Quantiles
 from training.rehearsal import Rehearsal
 from training.scoring import pinball
-X=lambda k,d: type(d)(os.environ.get("X_"+k,d))
 
-MOST_FOLLOWED = 4  # keys
+MOST_FOLLOWED = 8  # keys
 EPISODES = 6
-SALES_AN_EPISODE = 6000
 WORTHWHILE = 3e-4  # of the loss; a setting moves from its default only for more than this
 
 # The defaults, which stand where there are no dates to learn from.
@@ -38,12 +49,12 @@ class Episode(NamedTuple):
     prices: Array
 
 
-def learn_drift(sales: Sales, experience: Experience, quantiles: Quantiles, rehearsal: Rehearsal, unseen: Array) -> Drift:
-    lines = experience.fineness[-MOST_FOLLOWED:].copy()
+def learn_drift(sales: Sales, experience: Experience, quantiles: Quantiles, rehearsal: Rehearsal) -> Drift:
+    lines = experience.fineness[:MOST_FOLLOWED].copy()
     distinct = np.unique(np.floor(sales.days))
     dated = rehearsal.folds[0].state.spec.date is not None and len(distinct) > 1
-    shared = np.zeros(8)
-    shared[[UNSEEN_START, WANDER, POWER, HORIZON]] = 1.0, 1.0, 1.0, 365.0
+    shared = np.zeros(9)
+    shared[[UNSEEN_START, WANDER, POWER, HORIZON, DAY_NOISE]] = 1.0, 1.0, 1.0, 365.0, 0.02**2 * dated
     shared[STEP] = np.median(np.diff(distinct)) if dated else 1.0
     found = Drift(lines, np.array([MARKET] + [GROUP] * len(lines)), shared)
     if dated and len(distinct) >= 20:
@@ -52,7 +63,9 @@ def learn_drift(sales: Sales, experience: Experience, quantiles: Quantiles, rehe
     return found
 
 
-def _episodes(sales: Sales, experience: Experience, quantiles: Quantiles, rehearsal: Rehearsal, lines: Array) -> list[Episode]:
+def _episodes(
+    sales: Sales, experience: Experience, quantiles: Quantiles, rehearsal: Rehearsal, lines: Array
+) -> list[Episode]:
     days = np.floor(sales.days)
     distinct = np.unique(days[rehearsal.rows])
     length = max(3, min(len(distinct) // 5, 30))
@@ -61,11 +74,9 @@ def _episodes(sales: Sales, experience: Experience, quantiles: Quantiles, rehear
         cut, end, parts = distinct[at], distinct[at + length], []
         for fold in rehearsal.folds:
             rows = fold.rows[(days[fold.rows] > cut) & (days[fold.rows] <= end)]
-            items = sales.items.take(rows)
-            recall = fold.experience.recall(fold.state.spec, items)
-            places = np.where(recall.places < 0, -1, experience.recall(fold.state.spec, items).places)
-            frozen = quantiles(transform(replace(fold.state, last_day=cut), items), recall._replace(places=places))
-            parts.append((rows, frozen, places.T))
+            stale = fold._replace(state=replace(fold.state, last_day=cut))
+            matrix, recall = stale.view(sales.items.take(rows), experience)
+            parts.append((rows, quantiles(matrix, recall), recall.places.T))
         rows, frozen, places = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((rows, days[rows]))
         rows, frozen, places = rows[order], frozen[order], places[order].T.copy()
@@ -101,10 +112,10 @@ def _tune(found: Drift, episodes: list[Episode]) -> None:
                     if moved:
                         break
 
-    settings = [(levels[0], DAILY, 1e-7, 1e-3), (levels[0], START, 1e-5, 1e-2)]
+    settings = [(levels[0], DAILY, 0.001**2, 0.03**2), (levels[0], START, 0.01**2, 0.1**2)]
     for level in levels[1:]:
-        settings += [(level, DAILY, 1e-3, 1.0), (level, START, 1e-2, 1.0), (level, PACE, 3e-3, 0.1)]
-    search([*settings, (shared, FADE, 2e-3, 0.5)], live=True)
+        settings += [(level, DAILY, 1e-3, 4.0), (level, START, 1e-2, 4.0), (level, PACE, 3e-3, 0.1)]
+    search([*settings, (shared, FADE, 2e-3, 0.5), (shared, DAY_NOISE, 0.001**2, 0.025**2)], live=True)
     search([(shared, WANDER, 0.05, 100.0), (shared, POWER, 0.5, 1.0)], live=False)
 
 

@@ -1,15 +1,12 @@
 """One fit: from a spec and sales to a model."""
 
-import os, time
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from features.errors import BadInput
 from features.items import Array, Sales
-from features.kinds.estimate import Regression
+from features.kinds.estimate import PRICES, Regression
 from features.pipeline import State
 from features.spec import Spec
 from pricing.experience import Experience
@@ -22,25 +19,58 @@ from training.calibrating import calibrate
 from training.card import describe
 from training.drifting import learn_drift
 from training.rehearsal import Rehearsal, rehearse
-X=lambda k,d: type(d)(os.environ.get("X_"+k,d))
 
 Progress = Callable[[str, float], None]
 
 FEWEST_SALES = 50  # five in each tail: with fewer, no 80% range can be checked
 MOST_COMPARABLES = 100_000
-TREE_FOLDS = X("TF",2)
-MADE_UP_WEIGHT = X("MW",0.3)  # of a row with gaps made in it, beside a real sale
-JUNK = 12.0  # typical errors; a price further out tells the widths nothing more
+TREE_FOLDS = 2  # four were no more accurate
+MADE_UP_WEIGHT = 0.3  # of a row with gaps made in it, beside a real sale
+KNEE = 3.0  # of the Huber loss, in typical errors
+BLEND_SHRINKAGE = 5.0  # as if this many more sales had said that a weight is zero
 
 CENTRE = {
-    "objective": "huber", "metric": "l1", "learning_rate": X("LR",0.08), "num_iterations": X("N",600), "num_leaves": X("LEAVES",31), "max_depth": X("DEPTH",8),
-    "min_data_in_leaf": X("MINLEAF",30), "lambda_l2": X("L2",10.), "feature_fraction": X("FF",0.5), "max_bin": X("BIN",127), "cat_smooth": 30, "cat_l2": 30, "extra_trees": bool(X("ET",0)),
-}  # fmt: skip
-SCALE = CENTRE | {"objective": "gamma", "metric": "gamma", "num_leaves": X("SLEAVES",15), "max_depth": 6, "min_data_in_leaf": X("SMIN",50), "learning_rate": X("SLR",0.08), "num_iterations": 200, "max_bin": 63,"extra_trees": bool(X("SET",0))}
-SHAPE = SCALE | {"objective": "quantile", "metric": "quantile", "num_leaves": 8, "max_depth": 4, "min_data_in_leaf": 150, "learning_rate": X("QLR",0.15), "num_iterations": X("QN",80)}
+    "objective": "huber",
+    "metric": "l1",
+    "learning_rate": 0.1,
+    "num_iterations": 300,
+    "num_leaves": 48,
+    "max_depth": 8,
+    "min_data_in_leaf": 30,
+    "lambda_l2": 10.0,
+    "feature_fraction": 0.5,
+    "max_bin": 127,
+    "cat_smooth": 30,
+    "cat_l2": 30,
+}
+SCALE = CENTRE | {
+    "objective": "gamma",
+    "metric": "gamma",
+    "learning_rate": 0.12,
+    "num_iterations": 120,
+    "num_leaves": 15,
+    "max_depth": 6,
+    "min_data_in_leaf": 50,
+    "max_bin": 63,
+}
+SHAPE = SCALE | {
+    "objective": "quantile",
+    "metric": "quantile",
+    "num_iterations": 60,
+    "num_leaves": 8,
+    "max_depth": 4,
+    "min_data_in_leaf": 150,
+}
 
 
 def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None = None) -> Model:
+    return fit_in_full(spec, sales, seed, progress)[0]
+
+
+def fit_in_full(
+    spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None = None
+) -> tuple[Model, Rehearsal, dict[str, Boosted]]:
+    """The model, with the rows that its trees were fitted on and LightGBM's own form of them."""
     report = progress or (lambda step, share: None)
     require_enough(len(sales), FEWEST_SALES)
     report("Fitting features", 0.0)
@@ -48,16 +78,19 @@ def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None
     report("Fitting trees", 0.4)
     quantiles, unseen, boosted = fit_quantiles(state, experience, rehearsal, np.log(sales.prices[rehearsal.rows]), seed)
     report("Learning how the market moves", 0.85)
-    drift = learn_drift(sales, experience, quantiles, rehearsal, unseen)
+    drift = learn_drift(sales, experience, quantiles, rehearsal)
 
     report("Taking the snapshot", 0.95)
     order = np.flatnonzero(rehearsal.real)[np.argsort(rehearsal.rows[rehearsal.real])]
-    snapshot = take_snapshot(state, sales.items.take(rehearsal.rows[order]), rehearsal.matrix[order], np.exp(unseen[order]), sales.items)
+    snapshot = take_snapshot(
+        state, sales.items.take(rehearsal.rows[order]), rehearsal.matrix[order], np.exp(unseen[order]), sales.items
+    )
     levels = np.log(sales.prices)  # an older sale that the trees did not need stands at its own price
     levels[rehearsal.rows[order]] = unseen[order, 1]
     kept = np.sort(np.argsort(sales.days, kind="stable")[-MOST_COMPARABLES:])
     pool = Pool.of(spec, experience, sales.take(kept), levels[kept])
-    return Model(state, experience, quantiles, drift, pool, snapshot, describe(state, sales, boosted, seed), int(sales.ids.max()))
+    card = describe(state, sales, boosted, seed)
+    return Model(state, experience, quantiles, drift, pool, snapshot, card, int(sales.ids.max())), rehearsal, boosted
 
 
 def require_enough(count: int, needed: int) -> None:
@@ -84,7 +117,7 @@ def fit_quantiles(
 
     start, left = inputs[:, -1].copy(), prices - inputs[:, -1]
     typical = _typical(left[rehearsal.real])
-    rules = {"seed": seed, "alpha": X("HUBER",1.5) * typical, "monotone_constraints": directions.tolist()}
+    rules = {"seed": seed, "alpha": KNEE * typical, "monotone_constraints": directions.tolist()}
     (centre,) = cross_fit(examples, [(CENTRE | rules, np.clip(left, *np.quantile(left, [0.005, 0.995])))])
 
     middle = start + centre.unseen
@@ -95,14 +128,17 @@ def fit_quantiles(
     sizes = np.clip(np.abs(errors), typical / 20, max(np.quantile(np.abs(errors), 0.99), typical / 10))
     (scale,) = cross_fit(examples, [(SCALE | {"seed": seed}, sizes)])
     relative = errors / np.exp(scale.unseen)
-    shapes = cross_fit(examples._replace(folds=shape_folds), [(SHAPE | {"seed": seed, "alpha": level}, relative) for level in LEVELS.tolist()])
+    shapes = cross_fit(
+        examples._replace(folds=shape_folds),
+        [(SHAPE | {"seed": seed, "alpha": level}, relative) for level in LEVELS.tolist()],
+    )
 
     raw = assemble(middle, scale.unseen, *(shape.unseen for shape in shapes))
     levels = inputs[:, -1].copy()
     calibration = calibrate(raw, levels, prices, rehearsal.recall, rehearsal.real, experience)
     boosted = dict(zip(("centre", "scale", "q10", "q50", "q90"), (centre, scale, *shapes), strict=True))
-    forests = [flatten(stage.booster) for stage in boosted.values()]
-    quantiles = Quantiles(blend, *forests, calibration, bool(directions.any()))
+    forests = {name: flatten(stage.booster) for name, stage in boosted.items()}
+    quantiles = Quantiles(blend, calibration=calibration, monotone=bool(directions.any()), **forests)
     return quantiles, calibration(raw, levels, rehearsal.recall), boosted
 
 
@@ -116,7 +152,7 @@ def _fit_blend(state: State, rehearsal: Rehearsal, prices: Array) -> Blend:
     for name, feature in state.spec.features.items():
         roles[state.slices[name].start] = PRICE if feature.is_price else PREMIUM if feature.is_premium else PLAIN
         if isinstance(feature, Regression):
-            roles[state.slices[name].start + 1] = PRICE
+            roles[state.slices[name]][:PRICES] = PRICE
     anchor = state.slices[state.estimate].start if state.estimate else -1
     blend = Blend(roles, np.zeros(state.width), anchor, float(np.median(prices)))
     inputs = blend(rehearsal.matrix, rehearsal.recall.gaps)[rehearsal.real]
@@ -124,7 +160,9 @@ def _fit_blend(state: State, rehearsal: Rehearsal, prices: Array) -> Blend:
     offers, left = np.nan_to_num(inputs[:, used]), prices[rehearsal.real] - inputs[:, -1]
     for _ in range(3 if len(used) else 0):
         errors = left - offers @ blend.weights[used]
-        weighted = offers.T / np.maximum(np.abs(errors), 1.5 * _typical(errors))
+        weighted = offers.T / np.maximum(np.abs(errors), KNEE / 2 * _typical(errors))
         normal = weighted @ offers
-        blend.weights[used] = np.linalg.solve(normal + X('BR',5.) * np.diag(np.diag(normal) / len(left) + 1e-6), weighted @ left)
+        blend.weights[used] = np.linalg.solve(
+            normal + BLEND_SHRINKAGE * np.diag(np.diag(normal) / len(left) + 1e-6), weighted @ left
+        )
     return blend

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from features.items import Sales
 from features.spec import Spec
+from pricing.drift import PACE
+from pricing.market import follow
 from pricing.model import Model
 from pricing.predictor import predict
 from training.fitting import Progress, fit_model, require_enough
 from training.scoring import baselines, scorecard, split
 
 FEWEST_SALES = 100  # so that enough are left to calibrate on after some are held out to score
+LATER_HALF_TRUST = 500  # held-out sales
+LATER_TRUST = 0.7  # at most, since they share one stretch of the market
 
 
 @dataclass(frozen=True)
@@ -28,5 +34,19 @@ def learn(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None = N
     scores = scorecard(spec, held_out, ranges, baselines(spec, earlier, held_out))
     scores["held_out"] = "newest" if spec.date and held_out.days.min() > earlier.days.max() else "random"
     model = fit_model(spec, sales, seed, lambda step, share: report(step, 0.5 + share / 2))
+    if scores["held_out"] == "newest":
+        model = _calibrated_on_later(model, trial, held_out)
     report("Trained", 1.0)
     return Learning(replace(model, card=model.card | {"scores": scores}), trial, held_out)
+
+
+def _calibrated_on_later(model: Model, trial: Model, later: Sales) -> Model:
+    """Folds share their days, so their errors run small. Later sales, with the market followed, show by how much."""
+    levels = trial.drift.levels.copy()
+    levels[:, PACE] = 0
+    low, middle, high = np.log(follow(replace(trial, drift=trial.drift._replace(levels=levels)), later).quoted).T
+    errors = np.log(later.prices) - middle
+    needed = np.quantile(np.maximum(errors / (low - middle), errors / (high - middle)), 0.8)
+    widening = np.log(np.clip(needed, 0.8, 1.5)) * LATER_TRUST * len(later) / (len(later) + LATER_HALF_TRUST)
+    calibration = replace(model.quantiles.calibration, by_band=model.quantiles.calibration.by_band + widening)
+    return replace(model, quantiles=replace(model.quantiles, calibration=calibration))

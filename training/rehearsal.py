@@ -4,9 +4,10 @@ Every row comes from a state that was fitted with that row's price hidden. Besid
 copies with fields left out and sales of groups hidden whole, from which the ranges learn to widen.
 """
 
-import os
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,14 +17,19 @@ from features.pipeline import State, fit, transform
 from features.spec import Spec
 from pricing.experience import Experience, Recall, gather
 from training.boosting import in_threads
-X=lambda k,d: type(d)(os.environ.get("X_"+k,d))
 
-FOLDS = X("FOLDS",5)
-MOST_ROWS = X("ROWS",50_000)  # the trees gain little from more; the features learn from every sale
+FOLDS = 5
+MOST_ROWS = 50_000  # the trees gain little from more; the features learn from every sale
 LEFT_OUT = 0.4  # copies with fields left out, as a share of the rows
 FEWEST_LEFT_OUT, MOST_LEFT_OUT = 600, 10_000
 ENOUGH_STRANGERS = 300  # sales of groups with no other sale; with fewer, some groups are hidden to make more
 STRANGERS_OF_A_GROUP = 5
+
+
+class Plan(NamedTuple):
+    hidden: Array  # a mask of the prices to hide
+    rows: Array  # those of them to train on
+    groups: Array | None = None  # of each such row, if whole groups are hidden
 
 
 class Fold(NamedTuple):
@@ -31,47 +37,55 @@ class Fold(NamedTuple):
     state: State
     experience: Experience
 
+    def view(self, items: Items, final: Experience) -> tuple[Array, Recall]:
+        """The items as this fold sees them, with the groups that it knows at their places in the final experience."""
+        recall, places = self.experience.recall(self.state.spec, items), final.recall(self.state.spec, items).places
+        return transform(self.state, items), recall._replace(places=np.where(recall.places < 0, -1, places))
+
 
 @dataclass(frozen=True)
 class Rehearsal:
     rows: Array  # the sale behind each row
     matrix: Array
-    recall: Recall  # its places are those of the final experience
+    recall: Recall
     real: Array  # whether the row is the sale as it was
     units: Array  # rows of one unit share what they know, so they are held out together
     folds: list[Fold]
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        arrays = zip(*((part.rows, part.matrix, part.real, part.units) for part in parts), strict=True)
+        rows, matrix, real, units = map(np.concatenate, arrays)
+        recall = Recall(*map(np.hstack, zip(*(part.recall for part in parts), strict=True)))
+        return cls(rows, matrix, recall, real, units, [fold for part in parts for fold in part.folds])
 
 
 def rehearse(spec: Spec, sales: Sales, seed: int) -> tuple[State, Experience, Rehearsal]:
     """The final state and experience, and the rows."""
     rng = np.random.default_rng(seed)
-    state, experience = fit(spec, sales), gather(spec, sales)
+    experience = gather(spec, sales)
     chosen = np.zeros(len(sales), bool)
     chosen[np.lexsort((rng.random(len(sales)), -np.floor(sales.days) if spec.date else chosen))[:MOST_ROWS]] = True
     fold_of = np.where(chosen, rng.permutation(len(sales)) % FOLDS, -1)
-    plans = [(fold_of == fold, np.flatnonzero(fold_of == fold), None) for fold in range(FOLDS)]
-    plans += _strangers(spec, sales, experience, chosen, rng)
+    plans = [Plan(fold_of == fold, np.flatnonzero(fold_of == fold)) for fold in range(FOLDS)]
+    plans += _strangers(sales, spec, chosen, rng)
+    copies = int(np.clip(LEFT_OUT * chosen.sum(), FEWEST_LEFT_OUT, MOST_LEFT_OUT)) // FOLDS
 
-    def run(at: int) -> tuple[Fold, Array, Array, Recall, Array, Array]:
+    def run(at: int) -> Rehearsal:
         hidden, rows, groups = plans[at]
         known = sales.hiding(hidden)
-        fold = Fold(rows, fit(spec, known), gather(spec, known))
-        items = sales.items.take(rows)
-        real, units = np.full(len(rows), groups is None), rows if groups is None else groups
-        if groups is None:
-            own = np.random.default_rng([seed, at])
-            copies = own.choice(rows, int(np.clip(LEFT_OUT * chosen.sum(), FEWEST_LEFT_OUT, MOST_LEFT_OUT)) // FOLDS)
-            items = Items.join([items, _with_gaps(spec, sales.items.take(copies), own)])
-            real, rows = np.r_[real, np.zeros(len(copies), bool)], np.r_[rows, copies]
-            units = rows
-        recall = fold.experience.recall(spec, items)
-        recall = recall._replace(places=np.where(recall.places < 0, -1, experience.recall(spec, items).places))
-        return fold, rows, transform(fold.state, items), recall, real, units
+        fold, items = Fold(rows, fit(spec, known), gather(spec, known)), sales.items.take(rows)
+        if groups is not None:
+            return Rehearsal(rows, *fold.view(items, experience), np.zeros(len(rows), bool), groups, [])
+        own = np.random.default_rng([seed, at])
+        copied = own.choice(rows, copies)
+        items = Items.join([items, _with_gaps(spec, sales.items.take(copied), own)])
+        real, rows = np.arange(len(items)) < len(rows), np.r_[rows, copied]
+        return Rehearsal(rows, *fold.view(items, experience), real, rows, [fold])
 
-    folds, rows, matrices, recalls, real, units = zip(*in_threads(run, range(len(plans))), strict=True)
-    recall = Recall(*(np.concatenate(parts, axis=1) for parts in zip(*recalls, strict=True)))
-    rows, matrix, real, units = map(np.concatenate, (rows, matrices, real, units))
-    return state, experience, Rehearsal(rows, matrix, recall, real, units, list(folds[:FOLDS]))
+    tasks: list[Callable[[], Any]] = [partial(fit, spec, sales), *(partial(run, at) for at in range(len(plans)))]
+    state, *parts = in_threads(lambda task: task(), tasks)
+    return state, experience, Rehearsal.join(parts)
 
 
 def _with_gaps(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
@@ -84,18 +98,16 @@ def _with_gaps(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
     return items.leaving_out(zip(spec.inputs, masks, strict=True))
 
 
-def _strangers(
-    spec: Spec, sales: Sales, experience: Experience, chosen: Array, rng: np.random.Generator
-) -> list[tuple[Array, Array, Array | None]]:
-    """Plans that hide whole groups: the mask to hide, the rows to train on, and their groups."""
+def _strangers(sales: Sales, spec: Spec, chosen: Array, rng: np.random.Generator) -> list[Plan]:
+    """Plans that hide whole groups, for each category in which new labels are too rare to learn from."""
     lacking = []
-    for name in experience.labels:
+    for name in (name for name in spec.inputs if spec.columns[name].type == "category"):
         keys, groups = grouping(sales.items, (name,))
         counts = np.bincount(groups)
         if (counts == 1).sum() < ENOUGH_STRANGERS and len(keys) > 3:
             lacking.append((keys, groups, counts, rng.permutation(np.flatnonzero(keys))))
     plans = []
-    for turn in range(2 if lacking else 0):
+    for turn in range((2 if len(sales) <= MOST_ROWS else 1) if lacking else 0):
         hidden, units = np.zeros(len(sales), bool), np.full(len(sales), -1)
         for keys, groups, counts, order in lacking:
             # New groups are seldom big ones, and the rest of the history has to stay as it is.
@@ -104,9 +116,11 @@ def _strangers(
             members = np.isin(groups, small[np.cumsum(counts[small]) <= allowed])
             shuffled = rng.permutation(np.flatnonzero(members & chosen))
             shuffled = shuffled[np.argsort(groups[shuffled], kind="stable")]
-            few = shuffled[np.arange(len(shuffled)) - np.searchsorted(groups[shuffled], groups[shuffled]) < STRANGERS_OF_A_GROUP]
+            few = shuffled[
+                np.arange(len(shuffled)) - np.searchsorted(groups[shuffled], groups[shuffled]) < STRANGERS_OF_A_GROUP
+            ]
             hidden |= members
             units[few] = keys[groups[few]] >> 8
         if (units >= 0).any():
-            plans.append((hidden, np.flatnonzero(units >= 0), units[units >= 0]))
+            plans.append(Plan(hidden, np.flatnonzero(units >= 0), units[units >= 0]))
     return plans

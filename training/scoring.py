@@ -87,7 +87,9 @@ def baselines(spec: Spec, earlier: Sales, later: Sales) -> dict[str, Array]:
         parts = np.split(earlier.prices[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
         prices = dict(zip(keys.tolist(), parts, strict=True))
         wanted, places = grouping(later.items, (column,))
-        quantiles = [np.quantile(prices[key], LEVELS) if len(prices.get(key, ())) >= 5 else overall for key in wanted.tolist()]
+        quantiles = [
+            np.quantile(prices[key], LEVELS) if len(prices.get(key, ())) >= 5 else overall for key in wanted.tolist()
+        ]
         ranges["group median"] = np.array(quantiles)[places]
     return ranges
 
@@ -102,7 +104,9 @@ def segments(spec: Spec, sales: Sales, ranges: Array) -> dict[str, dict[str, Arr
     if (column := main_group(spec)) is not None:
         keys, groups = grouping(sales.items, (column,))
         for group in np.argsort(-np.bincount(groups), kind="stable")[:MOST_GROUPS]:
-            by_group[str(sales.items[column][np.argmax(groups == group)]) if keys[group] else "(missing)"] = groups == group
+            by_group[str(sales.items[column][np.argmax(groups == group)]) if keys[group] else "(missing)"] = (
+                groups == group
+            )
     return {"by_band": by_band, "by_group": by_group}
 
 
@@ -115,5 +119,7 @@ def scorecard(spec: Spec, sales: Sales, ranges: Array, others: dict[str, Array])
 
     card: dict[str, Any] = dict(zip(("model", "baselines"), scored(slice(None)), strict=True))
     for kind, masks in segments(spec, sales, ranges).items():
-        card[kind] = [{"name": name, **own, "baselines": rest} for name, mask in masks.items() for own, rest in [scored(mask)]]
+        card[kind] = [
+            {"name": name, **own, "baselines": rest} for name, mask in masks.items() for own, rest in [scored(mask)]
+        ]
     return card | {"group_column": main_group(spec)}

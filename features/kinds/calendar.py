@@ -36,7 +36,7 @@ class Calendar(Feature):
         if self.part == "month":
             return np.asarray(rows.days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1.0)
         weekdays = (rows.days + 3) % 7  # day 0 was a Thursday
-        return weekdays if self.part == "weekday" else (weekdays >= 5) * 1.0
+        return np.asarray(weekdays if self.part == "weekday" else (weekdays >= 5) * 1.0)
 
 
 class Age(OfColumn):

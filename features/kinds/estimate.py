@@ -1,17 +1,19 @@
 """A first estimate of the price by regression. It is how text and vectors are read."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 from pydantic import Field
 
 from features import terms
+from features.columns import Column
 from features.compiled import compiled
-from features.feature import Feature, History, Key, Learned, OfColumn, Rows
+from features.feature import Feature, FullKey, History, Learned, OfColumn, Rows
 from features.groups import key_table
 from features.items import Array
-from features.network import train
-from features.regression import solve
+from features.network import MEMBERS, UNITS, train
+from features.regression import fitted_values, solve
 from features.terms import CURVE, KNOTS, LETTERS, LEVEL, VECTOR, WORDS, Inputs, block_tokens, buffers, slot_of
 
 # A coarse curve keeps a fine one smooth where sales are few. Within a group there are fewer sales to bend it.
@@ -19,6 +21,7 @@ CURVES, CURVES_IN_A_GROUP = (5, KNOTS), (2, 7)
 # The network reads only SHARED blocks, and learns what TIME and LEFT_OUT blocks leave. A column with a declared effect
 # is LEFT_OUT: it is fitted, so that others do not take its credit, but the trees add it, as they can keep it in order.
 SHARED, CROSSED, TIME, LEFT_OUT = range(4)
+PRICES = 1 + MEMBERS
 CELL = np.dtype([("weight", np.float32), ("doubt", np.float32), ("reader", np.int32)])
 LEARNED = ("blocks", "knots", "roles", "priors", "table", "cells", "embeddings", "biases", "outputs", "means")
 
@@ -44,7 +47,9 @@ class Layout:
             elif last.type == "text":
                 if term[-1] not in self.texts:
                     self.texts.append(term[-1])
-                blocks = [(kind, group, self.texts.index(term[-1]), 0) for kind in ((WORDS,) if key else (WORDS, LETTERS))]
+                blocks = [
+                    (kind, group, self.texts.index(term[-1]), 0) for kind in ((WORDS,) if key else (WORDS, LETTERS))
+                ]
             else:
                 if term[-1] not in lines:
                     lines[term[-1]] = sum(rows.columns[name].size or 1 for name in self.numbers)
@@ -67,7 +72,7 @@ class Layout:
 
 
 class Regression(Feature):
-    """Fills four columns: the regression's price, the network's, the first one's doubt, and its part due to text."""
+    """Its columns are the regression's price, each network's, the first one's doubt, and its part due to text."""
 
     family = "estimate"
 
@@ -79,11 +84,12 @@ class Regression(Feature):
     def is_price(self) -> bool:
         return True
 
-    def keeps_order(self, column: str) -> bool:
+    @property
+    def keeps_order(self) -> bool:
         return True
 
     def width(self, learned: Learned) -> int:
-        return 4
+        return PRICES + 2
 
     @cached_property
     def _layouts(self) -> list[tuple[object, Layout]]:
@@ -105,11 +111,11 @@ class Regression(Feature):
         solution = solve(design, history.log_prices)
         roles = np.array(layout.roles)
         aside = np.isin(roles, (TIME, LEFT_OUT))[design.blocks] * solution.weights
-        targets = history.log_prices - np.add.reduceat(aside[design.columns] * design.values, design.ends[:-1])
+        targets = history.log_prices - fitted_values(design, aside)
         read = (roles[design.blocks] == SHARED) & (solution.weights != 0)
         read &= (np.bincount(design.columns) > 1) | (blocks[design.blocks, 0] == LEVEL)
         readers = np.where(read, np.cumsum(read) - 1, -1).astype(np.int32)
-        network = train(design, readers, np.array(layout.sources), targets)
+        network = train(design, readers, np.array(layout.sources), targets, solution.spreads)
 
         kept = np.flatnonzero(solution.weights)
         table, places = terms.table_of(design.tokens[kept], 2 << len(kept).bit_length())
@@ -128,7 +134,9 @@ class Estimate(Regression):
     accepts = ("number", "category", "grade", "date", "text", "vector")
 
     kind: str = "estimate"
-    of: tuple[Key, ...] = Field(min_length=1)  # a term of several columns is the last one's effect within the others
+    of: tuple[FullKey, ...] = Field(
+        min_length=1
+    )  # a term of several columns is the last one's effect within the others
 
     @property
     def terms(self) -> tuple[tuple[str, ...], ...]:
@@ -137,6 +145,11 @@ class Estimate(Regression):
     @property
     def sources(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column for term in self.of for column in term))
+
+    def check(self, columns: Mapping[str, Column]) -> None:
+        for term in self.of:
+            if any(columns[name].type in ("text", "vector") for name in term[:-1]):
+                raise ValueError(f"in the term {list(term)}, only the last column may be text or a vector")
 
     def describe(self) -> str:
         return f"A first estimate of the price, adding up the effects of {', '.join(self.sources)}."
@@ -182,7 +195,7 @@ def _estimate(
     keys: Array, numbers: Array, text: Array, ends: Array, blocks: Array, knots: Array, roles: Array, priors: Array,
     table: Array, cells: Array, embeddings: Array, biases: Array, outputs: Array, means: Array,
 ) -> Array:  # fmt: skip
-    inputs, out = Inputs(keys, numbers, text, ends), np.empty((4, keys.shape[1]))
+    inputs, out = Inputs(keys, numbers, text, ends), np.empty((PRICES + 2, keys.shape[1]))
     (tokens, values), hidden = buffers(blocks), biases.copy()
     for row in range(keys.shape[1]):
         linear, neural, doubt, of_text = means[0], means[1], 0.0, 0.0
@@ -202,9 +215,11 @@ def _estimate(
             linear += part
             neural += part * (roles[block] == TIME)
             of_text += part * (WORDS <= blocks[block, 0] <= LETTERS)
+        out[:PRICES, row] = neural
+        out[0, row], out[PRICES, row], out[PRICES + 1, row] = linear, np.sqrt(doubt), of_text
         for unit in range(len(hidden)):
-            neural += outputs[unit] * max(hidden[unit], 0)
+            out[1 + unit // UNITS, row] += outputs[unit] * max(hidden[unit], 0)
             hidden[unit] = biases[unit]
-        out[0, row], out[1, row] = np.exp(min(max(linear, -40), 40)), np.exp(min(max(neural, -40), 40))
-        out[2, row], out[3, row] = np.sqrt(doubt), of_text
+        for line in range(PRICES):
+            out[line, row] = np.exp(min(max(out[line, row], -40), 40))
     return out

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from features.compiled import compiled
-from features.feature import Feature, History, Key, Learned, Rows, spoken
+from features.feature import Feature, FullKey, History, Learned, Rows, spoken
 from features.groups import find, grouping, key_table, starts_of
 from features.items import Array
 
@@ -17,8 +17,8 @@ class Group(Feature):
 
     kind: str = "group"
     stat: Literal["median", "mean", "count", "spread"] = "median"
-    by: Key
-    fallback: tuple[Key, ...] = ()  # tried in turn when a group is too thin; the whole market comes last
+    by: FullKey
+    fallback: tuple[FullKey, ...] = ()  # tried in turn when a group is too thin; the whole market comes last
     min_sales: int = Field(default=1, ge=1)
     smoothing: float = Field(default=5.0, ge=0)  # of the mean: the market's mean counts as this many sales
     premium: bool = False  # take prices relative to the estimate, so that like is compared with like

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from features.feature import Feature, History, Key, Learned, Rows, spoken
+from features.feature import Feature, FullKey, History, Learned, Rows, spoken
 from features.groups import group_keys, look_up
 from features.items import Array, Items, fold
 from features.kinds.category import MOST_LEVELS
@@ -16,7 +16,7 @@ class Lookup(Feature):
 
     kind: str = "lookup"
     file: str  # relative to the spec
-    on: Key  # columns of both the items and the file
+    on: FullKey  # columns of both the items and the file
     value: str  # the file's column to take
     # The file's content travels with the spec: on each row, the parsed `on` values and then the value.
     rows: tuple[tuple[float | str | None, ...], ...] = ()

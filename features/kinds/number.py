@@ -1,5 +1,7 @@
 """Numbers as they stand, ordered grades, and ratios."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from features.feature import Feature, Learned, OfColumn, Rows
@@ -8,7 +10,7 @@ from features.items import Array
 
 class Number(OfColumn):
     family = "raw columns"
-    accepts = ("number", "date")
+    accepts: ClassVar[tuple[str, ...]] = ("number", "date")
 
     kind: str = "number"
 

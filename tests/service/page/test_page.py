@@ -132,6 +132,8 @@ def test_brands_and_models_are_suggested(page, busy):
     page.goto(busy.url)
     assert set(MARKUP) < suggested("Brand")
     assert len(suggested("Model")) == 24
+    field(page, "Brand").fill("dunmore ")
+    assert suggested("Model") == {"Du Diver", "Du Pilot", "Du Field"}
 
 
 def test_the_keyboard_alone_prices_an_item_and_changes_view(page, busy):
