@@ -12,7 +12,7 @@ REQUIREMENTS = {
     "catboost": "catboost==1.2.* pandas",
     "autogluon": "autogluon.tabular[lightgbm,catboost]==1.6.*",
     "mlserver": "mlserver==1.7.* mlserver-lightgbm==1.7.*",
-    "evidently": "evidently==0.7.*",
+    "evidently": "evidently==0.7.* pandas<3",  # it imports a name that later pandas has dropped
 }
 
 
