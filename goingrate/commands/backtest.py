@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from goingrate.commands.audit import Cluster, Seed
 from goingrate.commands.models import SCORES
 from goingrate.output import AsJson, emit, progress_bar, say, table
 
@@ -22,8 +23,8 @@ def backtest(
         datetime | None,
         typer.Option(formats=["%Y-%m-%d"], help="The first day to replay; by default, that of the middle sale."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**30, help="The same sales and seed give the same report.")] = 0,
-    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to refit on.")] = None,
+    seed: Seed = 0,
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay history: what would have been quoted, against what it sold for. Stores nothing."""
