@@ -105,7 +105,9 @@ def ablate(
         }
         load = partial(load_sales, database, revision=revision(database))
         compared = ablation.ablate(spec, variants, load, seed, seeds, cluster, advance)
-    emit(asdict(compared), as_json, lambda _: _show_ablation(compared, *("mse", "r2", "within_10") * bool(encode)))
+    emit(
+        asdict(compared), as_json, lambda _: _show_ablation(compared, *("mae", "mse", "r2", "within_10") * bool(encode))
+    )
 
 
 def _show_audit(found: "Audit") -> None:

@@ -48,7 +48,7 @@ class Shuffler:
 
     def _rises(self, groups: Groups, shuffled: Callable[[tuple[str, ...]], Array], own: Array, prices: Array) -> Array:
         losses = [[pinball(prices, shuffled(group)) for _ in range(self.repeats)] for group in groups]
-        rises = np.reshape(losses, (len(groups), self.repeats, len(prices))) - pinball(prices, own)
+        rises: Array = np.reshape(losses, (len(groups), self.repeats, len(prices))) - pinball(prices, own)
         return np.asarray(rises.mean(axis=1))
 
 

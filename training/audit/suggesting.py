@@ -53,7 +53,8 @@ def suggest(
     )
     offered = candidates(lean, choosing, ranked)
 
-    proposal, added = lean, []
+    proposal = lean
+    added: list[str] = []
     if lean.inputs:
         wide = lean.with_features(lean.features | offered)
         found = study(
@@ -75,7 +76,8 @@ def suggest(
 
 def candidates(spec: Spec, sales: Sales, ranked: list[str]) -> dict[str, Feature]:
     """Composite groups, ratios and windows of these columns, the most useful first, that the spec does not have."""
-    labels, numbers = [], []
+    labels: list[str] = []
+    numbers: list[str] = []
     for name in ranked:
         column = spec.columns[name]
         if column.effect is None and column.type in ("category", "grade", "number"):

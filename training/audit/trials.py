@@ -57,7 +57,7 @@ class Reading(NamedTuple):
 def examine(trial: Trial) -> tuple[Reading, Reading]:
     """Of the features, and of the columns."""
     spec, earlier, held_out = trial[:3]
-    model, rehearsal, boosted = _fit(spec, earlier, trial.seed)
+    model, rehearsal, boosted = fit_in_full(spec, earlier, trial.seed)
     rng = np.random.default_rng([trial.seed, len(earlier), 1])
     once, repeatedly = Shuffler(model, 1, rng), Shuffler(model, trial.repeats, rng)
     prices, new_prices = np.log(earlier.prices), np.log(held_out.prices)
@@ -96,7 +96,7 @@ def examine(trial: Trial) -> tuple[Reading, Reading]:
     return features, columns
 
 
-def _fit(spec: Spec, sales: Sales, seed: int) -> tuple[Model, Rehearsal, dict[str, Boosted]]:
+def fit_in_full(spec: Spec, sales: Sales, seed: int) -> tuple[Model, Rehearsal, dict[str, Boosted]]:
     state, experience, rehearsal = rehearse(spec, sales, seed)
     quantiles, unseen, boosted = fit_quantiles(state, experience, rehearsal, np.log(sales.prices[rehearsal.rows]), seed)
     drift = learn_drift(sales, experience, quantiles, rehearsal, unseen)

@@ -41,12 +41,14 @@ def findings(side: Side, loss: float, suspicions: dict[str, str]) -> list[Findin
     """The most useful first. `suspicions` are reasons found by other means, and `loss` is the model's."""
     judged = []
     for name, evidence in side.evidence.items():
-        verdict, reason = ("suspect", suspicions[name]) if name in suspicions else _judge(evidence, side, loss)
+        verdict, reason = _judge(evidence, side, loss, suspicions.get(name))
         judged.append(Finding(**vars(evidence), verdict=verdict, reason=reason))
     return sorted(judged, key=lambda finding: (finding.verdict == "drop", -finding.held_out))
 
 
-def _judge(evidence: Evidence, side: Side, loss: float) -> tuple[Verdict, str]:
+def _judge(evidence: Evidence, side: Side, loss: float, suspicion: str | None) -> tuple[Verdict, str]:
+    if suspicion:
+        return "suspect", suspicion
     copies = f" with its near copies ({', '.join(evidence.near_copies)})" if evidence.near_copies else ""
     change = evidence.held_out / loss
     if evidence.survives:
