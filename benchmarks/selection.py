@@ -14,8 +14,9 @@ from training.audit.likeness import column_lines, explained, near_copies
 from training.audit.shuffling import Shuffler
 from training.audit.study import study
 from training.audit.trees import gains_and_splits, shap_sizes
-from training.audit.trials import SHAP_ROWS, fit_in_full
+from training.audit.trials import SHAP_ROWS
 from training.defaults import default_features
+from training.fitting import fit_in_full
 from training.scoring import split
 
 EFFECTS = (0.5, 0.35, 0.25, 0.15, 0.1)  # on the log price, whose noise is 0.3

@@ -10,14 +10,10 @@ from pricing.experience import Recall
 from pricing.explanation import explain
 from pricing.market import follow
 from pricing.model import Model
-from pricing.pool import Pool
 from training.audit.likeness import Line, column_lines, explained, feature_lines
 from training.audit.shuffling import Groups, Shuffler
 from training.audit.trees import gains_and_splits, shap_sizes
-from training.boosting import Boosted
-from training.drifting import learn_drift
-from training.fitting import fit_quantiles
-from training.rehearsal import Rehearsal, rehearse
+from training.fitting import fit_in_full
 
 TRAINING_ROWS = 1000  # shuffled, of the sales that the model has learned from
 SHAP_ROWS = 40  # a row costs as much as several hundred predictions
@@ -94,14 +90,6 @@ def examine(trial: Trial) -> tuple[Reading, Reading]:
         alone(names, column_lines(spec, earlier.items), prices, column_lines(spec, held_out.items)),
     )
     return features, columns
-
-
-def fit_in_full(spec: Spec, sales: Sales, seed: int) -> tuple[Model, Rehearsal, dict[str, Boosted]]:
-    state, experience, rehearsal = rehearse(spec, sales, seed)
-    quantiles, unseen, boosted = fit_quantiles(state, experience, rehearsal, np.log(sales.prices[rehearsal.rows]), seed)
-    drift = learn_drift(sales, experience, quantiles, rehearsal, unseen)
-    pool = Pool.of(spec, experience, sales.take(slice(1)), np.zeros(1))
-    return Model(state, experience, quantiles, drift, pool, {}, {}, int(sales.ids.max())), rehearsal, boosted
 
 
 def _rows(recall: Recall, rows: Array) -> Recall:
