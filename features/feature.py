@@ -59,7 +59,7 @@ class History:
 
     rows: Rows
     log_prices: Array
-    residuals: Array  # log price less the estimate; the log price itself until an estimate is fitted
+    residuals: Array  # log price less the estimate
 
     @property
     def priced(self) -> Array:
@@ -117,6 +117,11 @@ class Feature(BaseModel):
     def is_premium(self) -> bool:
         """Whether its values are log prices less the estimate."""
         return False
+
+    @property
+    def needs_estimate(self) -> bool:
+        """Whether it learns from `History.residuals`."""
+        return self.is_premium
 
     @property
     def direction(self) -> int:

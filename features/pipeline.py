@@ -61,7 +61,7 @@ def fit(spec: Spec, sales: Sales) -> State:
     rows, learned, estimate = Rows(sales.items, spec.fields, days, days, spec.date), {}, anchor(spec)
     for name, feature in spec.features.items():
         learned[name] = feature.fit(History(rows, log_prices, residuals))
-        if name == estimate and any(other.is_premium for other in spec.features.values()):
+        if name == estimate and any(other.needs_estimate for other in spec.features.values()):
             residuals = log_prices - np.log(feature.transform(learned[name], rows)[0])
     return State(spec, learned, float(np.floor(sales.days.max())))
 

@@ -97,6 +97,8 @@ class Spec(BaseModel):
         for name, feature in self.features.items():
             if feature.needs_date and self.date is None:
                 raise ValueError(f'feature "{name}" needs the date of sale; name its column with date = "..."')
+            if feature.needs_estimate and not any(self.features[other].kind == "estimate" for other in earlier):
+                raise ValueError(f'feature "{name}" is a premium, so a feature of kind "estimate" must come before it')
             for source in feature.sources:
                 if source in self.fields:
                     self._check_source(name, source)

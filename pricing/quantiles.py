@@ -6,7 +6,7 @@ import numpy as np
 
 from features.compiled import compiled
 from features.items import Array
-from pricing.experience import Recall
+from pricing.experience import MISSING, Recall
 from pricing.forest import Forest
 
 LEVELS = np.array([0.1, 0.5, 0.9])
@@ -35,12 +35,13 @@ class Calibration:
     bands: Array  # log prices, rising
     by_band: Array
     by_gap: Array  # for each column and kind of gap
+    telling: Array  # the columns whose absence costs most
+    by_pattern: Array  # for each set of those that may be missing together, as bits
     by_group: Array  # for each place in the tables of experience; the last is for no place
 
     def __call__(self, raw: Array, levels: Array, recall: Recall) -> Array:
-        return _calibrated(
-            raw, levels, recall.gaps, recall.places, self.bands, self.by_band, self.by_gap, self.by_group
-        )
+        factors = (self.bands, self.by_band, self.by_gap, self.telling, self.by_pattern, self.by_group)
+        return _calibrated(raw, levels, recall.gaps, recall.places, *factors)
 
 
 @dataclass(frozen=True)
@@ -101,13 +102,16 @@ def assemble(centre: Array, log_scale: Array, low: Array, middle: Array, high: A
 
 @compiled
 def _calibrated(
-    raw: Array, levels: Array, gaps: Array, places: Array, bands: Array, by_band: Array, by_gap: Array, by_group: Array
-) -> Array:
+    raw: Array, levels: Array, gaps: Array, places: Array,
+    bands: Array, by_band: Array, by_gap: Array, telling: Array, by_pattern: Array, by_group: Array,
+) -> Array:  # fmt: skip
     quantiles = raw.copy()
     for row in range(len(raw)):
-        band = np.searchsorted(bands, levels[row])
+        band, pattern = np.searchsorted(bands, levels[row]), 0
+        for bit in range(len(telling)):
+            pattern |= (gaps[telling[bit], row] == MISSING) << bit
         for tail in range(2):
-            factor = by_band[band, tail]
+            factor = by_band[band, tail] + by_pattern[pattern, tail]
             for line in range(len(gaps)):
                 factor += by_gap[line, gaps[line, row], tail]
             for line in range(len(places)):

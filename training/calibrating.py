@@ -6,24 +6,33 @@ from features.items import Array
 from pricing.experience import MISSING, UNSEEN, Experience, Recall
 from pricing.quantiles import Calibration
 
-TAIL = 0.1
+TAIL = 0.103  # a little over a tenth: the served model has learned from more sales than any fold, and errs less
 SALES_A_BAND, MOST_BANDS = 600, 8
 LARGE_GROUP = 150
 # A cell's own correction counts for half with this many rows. A gap is expected to differ; a band or group is not.
 HALF_TRUST_GAP, HALF_TRUST = 40, 600
+MOST_TELLING = 4  # columns whose absences are also corrected in combination
 SWEEPS = 3
 
 
 def calibrate(
     raw: Array, levels: Array, prices: Array, recall: Recall, real: Array, experience: Experience
 ) -> Calibration:
-    """`raw` holds out-of-fold tails and middles. Made-up rows correct only the gaps that real sales seldom have."""
+    """`raw` holds out-of-fold tails and middles. Made-up rows correct only the gaps."""
     errors = prices - raw[:, 1]
     needed = np.log(np.maximum(np.c_[-errors / raw[:, 0], errors / raw[:, 2]], 1e-3))  # the factor that would reach
     count = int(np.clip(real.sum() // SALES_A_BAND, 1, MOST_BANDS))
     bands = np.quantile(levels[real], np.arange(1, count) / count)
+    missing = recall.gaps == MISSING
+    made_up = missing[:, ~real]
+    telling = np.argsort(-(made_up @ np.abs(errors[~real])) / np.maximum(made_up.sum(axis=1), 1))[:MOST_TELLING]
     found = Calibration(
-        bands, np.zeros((count, 2)), np.zeros((len(recall.gaps), 3, 2)), np.zeros((len(experience.table) + 1, 2))
+        bands,
+        by_band=np.zeros((count, 2)),
+        by_gap=np.zeros((len(missing), 3, 2)),
+        telling=telling,
+        by_pattern=np.zeros((1 << len(telling), 2)),
+        by_group=np.zeros((len(experience.table) + 1, 2)),
     )
 
     band_of = np.searchsorted(bands, levels)
@@ -35,10 +44,14 @@ def calibrate(
             for at in np.argsort(-sizes)[:20]
             if sizes[at] >= LARGE_GROUP
         ]
-    for line, gaps in enumerate(recall.gaps):
-        for kind in (MISSING, UNSEEN):
-            usual = (real & (gaps == kind)).sum() >= LARGE_GROUP
-            cells.append((found.by_gap[line, kind], gaps == kind, HALF_TRUST if usual else HALF_TRUST_GAP))
+    patterns = (1 << np.arange(len(telling))) @ missing[telling]
+    gappy = [
+        (found.by_gap[line, kind], gaps == kind) for line, gaps in enumerate(recall.gaps) for kind in (MISSING, UNSEEN)
+    ]
+    gappy += [(found.by_pattern[pattern], patterns == pattern) for pattern in range(1, len(found.by_pattern))]
+    cells += [
+        (factors, mask, HALF_TRUST if (real & mask).sum() >= LARGE_GROUP else HALF_TRUST_GAP) for factors, mask in gappy
+    ]
     cells.append((found.by_band, real, 0))
 
     indexed = [(factors, np.flatnonzero(mask), half) for factors, mask, half in cells if mask.sum() >= 2 / TAIL]

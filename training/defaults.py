@@ -63,7 +63,7 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
         fallback = tuple((parent,) for parent in _lineage(spec, name)[1:])
         yield f"{name}_median_sold", Group(by=(name,), fallback=fallback)
         yield f"{name}_sales", Group(stat="count", by=(name,))
-        yield f"{name}_spread", Group(stat="spread", by=(name,), fallback=fallback, min_sales=3, premium=True)
+        yield f"{name}_spread", Group(stat="spread", by=(name,), fallback=fallback, min_sales=3)
     if spec.date:
         dense = [
             key for key in crosses if fields[key[1]].type != "text" and len(items) >= DENSE * _variety(items, *key)

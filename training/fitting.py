@@ -25,7 +25,7 @@ Progress = Callable[[str, float], None]
 FEWEST_SALES = 50  # five in each tail: with fewer, no 80% range can be checked
 MOST_COMPARABLES = 100_000
 TREE_FOLDS = 2  # four were no more accurate
-MADE_UP_WEIGHT = 0.3  # of a row with gaps made in it, beside a real sale
+MADE_UP_WEIGHT = 0.6  # of a row with gaps made in it, beside a real sale
 KNEE = 3.0  # of the Huber loss, in typical errors
 BLEND_SHRINKAGE = 5.0  # as if this many more sales had said that a weight is zero
 
@@ -48,7 +48,7 @@ SCALE = CENTRE | {
     "metric": "gamma",
     "learning_rate": 0.12,
     "num_iterations": 120,
-    "num_leaves": 15,
+    "num_leaves": 20,
     "max_depth": 6,
     "min_data_in_leaf": 50,
     "max_bin": 63,

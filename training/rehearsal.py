@@ -20,8 +20,9 @@ from training.boosting import in_threads
 
 FOLDS = 5
 MOST_ROWS = 50_000  # the trees gain little from more; the features learn from every sale
-LEFT_OUT = 0.4  # copies with fields left out, as a share of the rows
-FEWEST_LEFT_OUT, MOST_LEFT_OUT = 600, 10_000
+LEFT_OUT = 0.6  # copies with fields left out, as a share of the rows
+FEWEST_LEFT_OUT, MOST_LEFT_OUT = 600, 15_000
+TELLING = 2.5  # times the chance of another column to be left out
 ENOUGH_STRANGERS = 300  # sales of groups with no other sale; with fewer, some groups are hidden to make more
 STRANGERS_OF_A_GROUP = 5
 
@@ -89,11 +90,14 @@ def rehearse(spec: Spec, sales: Sales, seed: int) -> tuple[State, Experience, Re
 
 
 def _with_gaps(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
-    """Half lose one field; the others lose any share of their fields, some of them all."""
-    count = len(spec.inputs)
-    one = rng.integers(max(count, 1), size=len(items)) == np.arange(count)[:, None]
-    several = rng.random((count, len(items))) < rng.random(len(items)) ** 1.5 * 1.05
-    masks = one | (several & (rng.random(len(items)) < 0.5))
+    """Each loses one field, and most lose more. Text and the columns that name a group go oftener, as they tell most."""
+    grouped = {name for feature in spec.features.values() for key in feature.keys for name in key}
+    odds = np.array([TELLING if name in grouped or spec.columns[name].type == "text" else 1.0 for name in spec.inputs])
+    turns = (rng.exponential(size=(len(odds), len(items))) / odds[:, None]).argsort(axis=0).argsort(axis=0)
+    counts = np.where(
+        rng.random(len(items)) < 0.85, rng.geometric(0.45, len(items)), rng.integers(len(odds) + 1, size=len(items))
+    )
+    masks = turns < np.maximum(counts, 1)
     masks[:, :2] = True
     return items.leaving_out(zip(spec.inputs, masks, strict=True))
 

@@ -39,6 +39,10 @@ class Group(Feature):
     def is_premium(self) -> bool:
         return self.stat in ("median", "mean") and self.premium
 
+    @property
+    def needs_estimate(self) -> bool:
+        return self.premium
+
     def describe(self) -> str:
         price = "premium over the estimate" if self.premium else "sold price"
         what = {

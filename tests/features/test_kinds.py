@@ -97,6 +97,15 @@ def test_thin_composite_group_falls_back_along_its_chain(frames, stat):
     np.testing.assert_allclose(computed(frames, it=it | {"min_sales": 2}), each(frames, reference), atol=1e-12)
 
 
+@pytest.mark.parametrize("stat", ["median", "spread"])
+def test_a_premium_is_taken_on_what_the_estimate_leaves(frames, stat):
+    past, first = frames[0], {"kind": "estimate", "of": ["brand"]}
+    left = pd.Series(np.log(past.price / computed((past, past), it=first)[:, 0])).groupby(past.condition)
+    wanted = left.median() if stat == "median" else left.apply(lambda own: (own - own.median()).abs().median())
+    found = computed(frames, first=first, it={"kind": "group", "stat": stat, "by": "condition", "premium": True})
+    np.testing.assert_allclose(found, wanted[frames[1].condition], atol=1e-12)
+
+
 def test_count_is_zero_for_a_group_never_seen(frames):
     wanted = each(frames, lambda past, item: (past.reference == item.reference).sum())
     assert computed(frames, it={"kind": "group", "stat": "count", "by": "reference"}).tolist() == wanted
@@ -180,10 +189,11 @@ def test_lookup_matches_whatever_the_case(frames):
 
 
 def test_text_finds_the_words_that_pay():
-    past, new = watch_frame(1500), watch_frame(1).iloc[[0, 0]]
-    new["title"] = ["As Diver watch 40 mm WITH BOX and papers", "As Diver watch 40 mm head only"]
+    past = watch_frame(1500)
+    past["price"] = np.exp(6 + 0.2 * past.title.str.contains("box") + np.random.default_rng(6).normal(0, 0.1, 1500))
+    new = past[:2].assign(title=["As Diver watch 40 mm WITH BOX and papers", "As Diver watch 40 mm head only"])
     boxed, bare = computed((past, new), it={"kind": "text", "column": "title"})[:, 0]
-    assert np.log(boxed / bare) == pytest.approx(0.2, abs=0.06)
+    assert np.log(boxed / bare) == pytest.approx(0.2, abs=0.03)
 
 
 def test_vector_agrees_with_least_squares():

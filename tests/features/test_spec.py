@@ -26,6 +26,7 @@ def test_every_feature_has_a_sentence_that_the_user_may_replace():
         ({"kind": "number", "column": "brand"}, 'cannot read "brand", a category'),
         ({"kind": "window", "days": 0}, "features.it.days"),
         ({"kind": "group", "by": []}, "features.it.by"),
+        ({"kind": "last", "premium": True}, "must come before it"),
         ({"kind": "ratio", "of": "it", "to": "size_mm"}, 'unknown "it"'),
         ({"kind": "estimate", "of": [["brand", "title", "size_mm"]]}, "only the last"),
     ],
