@@ -45,10 +45,11 @@ class Audit:
     def floor_sentence(self) -> str:
         if (floor := self.noise_floor) is None:
             return "Too few held-out sales have a like item among the others to estimate the noise floor."
+        beaten = " It can do better by reading text, or finer differences than the pairs are matched on."
         return (
             f"Noise floor: {floor.pairs:,} pairs of like items suggest a loss of {floor.pinball:.4f} that the kept "
             f"columns cannot explain. On the same sales the model has {floor.model:.4f}."
-        )
+        ) + beaten * (floor.model < floor.pinball)
 
 
 def audit(

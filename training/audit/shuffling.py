@@ -13,6 +13,7 @@ from pricing.quantiles import PRICE
 from training.scoring import pinball
 
 Groups = list[tuple[str, ...]]
+NEIGHBOURS = 16  # sales of like estimate, among which a price feature is shuffled
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,19 @@ class Shuffler:
     rng: np.random.Generator
 
     def features(self, groups: Groups, matrix: Array, recall: Recall, log_prices: Array) -> Array:
-        """Prices move as the trees see them, relative to the estimate; else a cheap item would get a dear one's."""
+        """The trees see prices relative to the estimate, so a price moves that way, between sales of like estimate.
+
+        Otherwise even a constant would seem to matter, as its ratio to the estimate tells cheap items from dear.
+        """
         quantiles, state, units = self.model.quantiles, self.model.state, np.ones_like(matrix)
         if state.estimate:
             units[:, quantiles.blend.roles == PRICE] = matrix[:, [quantiles.blend.anchor]]
             units[:, state.slices[state.estimate]] = 1
+        neighbours = np.argsort(np.argsort(matrix[:, quantiles.blend.anchor])) // NEIGHBOURS
 
         def shuffled(group: tuple[str, ...]) -> Array:
-            order, mixed = self.rng.permutation(len(matrix)), matrix.copy(order="F")
+            relative = any((units[:, state.slices[name]] != 1).any() for name in group)
+            order, mixed = _order_within(neighbours * relative, self.rng), matrix.copy(order="F")
             for columns in map(state.slices.__getitem__, group):
                 mixed[:, columns] = matrix[order, columns] * (units[:, columns] / units[order, columns])
             return quantiles(mixed, recall)
@@ -63,6 +69,11 @@ def shuffled_items(spec: Spec, items: Items, names: tuple[str, ...], rng: np.ran
     parents = {spec.columns[name].within for name in names} - moved
     parent = parents.pop() if len(parents) == 1 else None
     strata = items.keys(parent) if parent is not None and parent in spec.fields else np.zeros(len(items))
-    order = np.empty(len(items), np.int64)
-    order[np.argsort(strata, kind="stable")] = np.lexsort((rng.random(len(items)), strata))
+    order = _order_within(strata, rng)
     return items.replacing({name: items[name][order] for name in moved})
+
+
+def _order_within(strata: Array, rng: np.random.Generator) -> Array:
+    order = np.empty(len(strata), np.int64)
+    order[np.argsort(strata, kind="stable")] = np.lexsort((rng.random(len(strata)), strata))
+    return order

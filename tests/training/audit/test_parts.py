@@ -8,7 +8,7 @@ from features.kinds.number import Ratio
 from tests.markets import watch_sales, watch_spec
 from training.audit.likeness import Line, explained, near_copies
 from training.audit.shadows import with_shadows
-from training.audit.shuffling import shuffled_items
+from training.audit.shuffling import Shuffler, shuffled_items
 from training.audit.significance import difference, holm
 from training.audit.study import folds
 from training.audit.suggesting import candidates
@@ -61,6 +61,15 @@ def test_shuffling_a_nested_column_makes_no_new_kind_of_item(column):
     assert kinds(shuffled) == kinds(SALES.items)
     assert (shuffled[column] != SALES.items[column]).mean() > 0.5
     assert (shuffled["title"] == SALES.items["title"]).all()
+
+
+def test_a_price_feature_that_is_the_same_for_every_item_has_no_importance(model):
+    sales, name = watch_sales(800, seed=1), "reference_median_sold"
+    matrix, recall, _ = model.frozen(sales.items)
+    matrix[:, model.state.slices[name]] = np.median(sales.prices)
+    shuffler = Shuffler(model, 2, np.random.default_rng(0))
+    constant, estimate = np.abs(shuffler.features([(name,), ("estimate",)], matrix, recall, np.log(sales.prices)))
+    assert constant.mean() < 0.01 * estimate.mean()
 
 
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)

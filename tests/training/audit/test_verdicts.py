@@ -46,8 +46,8 @@ def with_columns(spec, sales, **values):
 
 @pytest.fixture(scope="module")
 def leaky():
-    spec, sales, _ = planted(1000, 0, 0)
-    variants = np.random.default_rng(5).integers(600, size=len(sales)).astype(str).astype(object)
+    spec, sales, _ = planted(2000, 0, 0)
+    variants = np.random.default_rng(5).integers(1200, size=len(sales)).astype(str).astype(object)
     spec, sales = with_columns(spec, sales, variant=variants, serial=np.arange(len(sales), dtype=float))
     InSample.prices = sales.prices
     return (
