@@ -22,9 +22,10 @@ def clean_environment():
 
 @contextmanager
 def listening(command, folder, **options):
-    port, options = free_port(), {"cwd": folder, "env": clean_environment()} | options
+    port = free_port()
+    environment = options.pop("env", clean_environment()) | {"GOINGRATE_HTTP_PORT": str(port)}
     with (
-        subprocess.Popen([*command, "--port", str(port)], **options) as server,
+        subprocess.Popen(command, cwd=folder, env=environment, **options) as server,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as http,
     ):
 

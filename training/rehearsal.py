@@ -90,7 +90,7 @@ def rehearse(spec: Spec, sales: Sales, seed: int) -> tuple[State, Experience, Re
 
 
 def _with_gaps(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
-    """Each loses one field, and most lose more. Text and the columns that name a group go oftener, as they tell most."""
+    """Each loses one field, and most lose more. Text and the columns that name a group go oftener."""
     grouped = {name for feature in spec.features.values() for key in feature.keys for name in key}
     odds = np.array([TELLING if name in grouped or spec.columns[name].type == "text" else 1.0 for name in spec.inputs])
     turns = (rng.exponential(size=(len(odds), len(items))) / odds[:, None]).argsort(axis=0).argsort(axis=0)

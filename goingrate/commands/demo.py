@@ -22,7 +22,7 @@ OUTCOME = ("price", "sold_at", "sale_id")
 
 def demo(
     folder: Annotated[Path, typer.Option(help="Where to keep it; a later run carries on there.")] = FOLDER,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    port: Annotated[int, typer.Option(min=1, max=65535, envvar="GOINGRATE_HTTP_PORT")] = 8000,
     serve: Annotated[bool, typer.Option(help="Serve it once it is made.")] = True,
 ) -> None:
     """Make a synthetic watch market, train on it and serve it."""

@@ -20,7 +20,7 @@ SWITCH_SECONDS = 0.0002
 
 def serve(
     host: Annotated[str, typer.Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    port: Annotated[int, typer.Option(min=1, max=65535, envvar="GOINGRATE_HTTP_PORT")] = 8000,
     workers: Annotated[int, typer.Option(min=1, help="Processes; one for each core.")] = 1,
     verbose: Annotated[bool, typer.Option("--verbose", help="Log successful predictions and probes too.")] = False,
 ) -> None:
