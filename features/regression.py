@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.compiled import compiled
+from features.compiled import compiled, compiled_loosely, compiled_step
 from features.items import Array
 from features.terms import Design
 
@@ -28,14 +28,15 @@ def solve(design: Design, targets: Array) -> Solution:
     """Rows whose target is NaN take no part.
 
     The penalties follow MacKay's evidence updates. The number of weights that the data determine in each block is
-    estimated by fitting random signs beside the targets.
+    estimated by fitting random signs beside the targets: the targets are the real part of `solved`, and the signs the
+    imaginary part.
     """
     rng = np.random.default_rng(SEED)
     priced = np.flatnonzero(~np.isnan(targets))
     low, mean, high = np.quantile(targets[priced], [0.005, 0.5, 0.995])
     sample = np.sort(rng.permutation(priced)[:SAMPLE])
     signs, trust, spreads = rng.choice([-1.0, 1.0], len(targets)), np.ones(len(targets)), np.ones(len(targets))
-    penalties, solved = np.ones(design.blocks.max() + 1), np.zeros((len(design.tokens), 2))
+    penalties, solved = np.ones(design.blocks.max() + 1), np.zeros(len(design.tokens), np.complex128)
     wanted = np.clip(targets, low, high) - mean  # until junk prices have lost their weight
     for left in reversed(range(ROUNDS)):
         rows = sample if left > 1 else priced
@@ -43,22 +44,23 @@ def solve(design: Design, targets: Array) -> Solution:
         both = np.c_[wanted[rows] * weights, signs[rows] * np.sqrt(weights)]
         sums = _gather(design, rows, both, weights)
         each = penalties[design.blocks]
-        fitted, echoed = _descend(design, rows, weights, each, sums, solved, STEPS * (1 if left else 2)).T
-        determined = np.maximum(np.bincount(design.blocks, sums[:, 1] * solved[:, 1]), 1.0)
+        found = _descend(design, rows, weights, each, sums, solved, STEPS * (1 if left else 2))
+        fitted, echoed = found.real, found.imag
+        determined = np.maximum(np.bincount(design.blocks, sums[:, 1] * solved.imag), 1.0)
         freedom = max(len(rows) - determined.sum(), len(rows) / 10)
         noise = max(weights @ (wanted[rows] - fitted) ** 2 / freedom, 1e-8)
         if left:
-            asked = noise * determined / (np.bincount(design.blocks, solved[:, 0] ** 2) + 1e-12)
+            asked = noise * determined / (np.bincount(design.blocks, solved.real**2) + 1e-12)
             penalties = np.clip(asked, np.maximum(penalties / 5, 0.01), penalties * 5)
             wanted = targets - mean
             bands = _noise_by_band(
                 fitted, np.minimum(np.abs(wanted[rows] - fitted), 4 * np.sqrt(noise)), echoed * both[:, 1]
             )
-            everyone = fitted_values(design, solved[:, 0])
+            everyone = fitted_values(design, solved.real.copy())
             spreads = np.interp(everyone, *bands)
             trust = 1 / (TAILS * spreads + (wanted - everyone) ** 2 / noise)
             trust /= trust[priced].mean()
-    return Solution(mean, solved[:, 0] * (sums[:, 2] > 0), noise / (sums[:, 2] + each), noise / penalties, spreads)
+    return Solution(mean, solved.real * (sums[:, 2] > 0), noise / (sums[:, 2] + each), noise / penalties, spreads)
 
 
 def _noise_by_band(fitted: Array, errors: Array, leverage: Array) -> tuple[Array, Array]:
@@ -91,54 +93,57 @@ def _gather(design: Design, rows: Array, both: Array, trust: Array) -> Array:
     return sums
 
 
-@compiled
-def _apply(
-    design: Design, rows: Array, trust: Array, penalties: Array, vectors: Array, out: Array, fitted: Array
-) -> None:
-    """The normal matrix times two vectors, in one pass over the data."""
-    for column in range(len(out)):
-        out[column, 0], out[column, 1] = penalties[column] * vectors[column, 0], penalties[column] * vectors[column, 1]
+@compiled_loosely
+def _apply(design: Design, rows: Array, trust: Array, vectors: Array, out: Array, fitted: Array) -> None:
+    """Add the weighted data's normal matrix times two vectors to `out`, in one pass."""
+    ends, columns, values = design.ends, design.columns, design.values
     for at in range(len(rows)):
-        start, stop = np.uint64(design.ends[rows[at]]), np.uint64(design.ends[rows[at] + 1])
+        start, stop = np.uint64(ends[rows[at]]), np.uint64(ends[rows[at] + 1])
         first = second = 0.0
         for cell in range(start, stop):
-            first += design.values[cell] * vectors[design.columns[cell], 0]
-            second += design.values[cell] * vectors[design.columns[cell], 1]
-        fitted[at, 0], fitted[at, 1] = first, second
+            value, pair = values[cell], vectors[columns[cell]]
+            first, second = first + value * pair.real, second + value * pair.imag
+        fitted[at] = complex(first, second)
         first, second = first * trust[at], second * trust[at]
         for cell in range(start, stop):
-            out[design.columns[cell], 0] += design.values[cell] * first
-            out[design.columns[cell], 1] += design.values[cell] * second
+            out[columns[cell]] += complex(values[cell] * first, values[cell] * second)
 
 
-@compiled
+@compiled_step
+def _times(one: complex, other: complex) -> complex:
+    return complex(one.real * other.real, one.imag * other.imag)
+
+
+@compiled_step
+def _over(one: complex, other: complex) -> complex:
+    return complex(one.real / (other.real + 1e-300), one.imag / (other.imag + 1e-300))
+
+
+@compiled_loosely
 def _descend(
     design: Design, rows: Array, trust: Array, penalties: Array, sums: Array, solved: Array, steps: int
 ) -> Array:
-    """Improve `solved` in place by preconditioned conjugate gradients; return the fitted values."""
-    product, fitted, moved = np.empty_like(solved), np.empty((len(rows), 2)), np.empty((len(rows), 2))
-    _apply(design, rows, trust, penalties, solved, product, fitted)
-    diagonal = sums[:, 2] + penalties
-    left, direction, sizes = np.empty_like(solved), np.zeros_like(solved), np.ones(2)
-    for column in range(len(solved)):
-        left[column, 0], left[column, 1] = sums[column, 0] - product[column, 0], sums[column, 1] - product[column, 1]
+    """Improve both sides of `solved` in place by preconditioned conjugate gradients; return the fitted values."""
+    product, fitted, moved = penalties * solved, np.empty(len(rows), np.complex128), np.empty(len(rows), np.complex128)
+    _apply(design, rows, trust, solved, product, fitted)
+    ease = 1 / (sums[:, 2] + penalties)
+    left, direction = sums[:, 0] + 1j * sums[:, 1] - product, np.zeros_like(solved)
+    size = 1 + 1j
     for _ in range(steps):
-        for side in range(2):
-            size = 1e-300
-            for column in range(len(solved)):
-                size += left[column, side] ** 2 / diagonal[column]
-            kept, sizes[side] = size / sizes[side], size
-            for column in range(len(solved)):
-                direction[column, side] = left[column, side] / diagonal[column] + kept * direction[column, side]
-        _apply(design, rows, trust, penalties, direction, product, moved)
-        for side in range(2):
-            curvature = 1e-300
-            for column in range(len(solved)):
-                curvature += direction[column, side] * product[column, side]
-            step = sizes[side] / curvature
-            for column in range(len(solved)):
-                solved[column, side] += step * direction[column, side]
-                left[column, side] -= step * product[column, side]
-            for at in range(len(rows)):
-                fitted[at, side] += step * moved[at, side]
+        before, size, curvature = size, 0j, 0j
+        for column in range(len(solved)):
+            size += _times(left[column], left[column]) * ease[column]
+        kept = _over(size, before)
+        for column in range(len(solved)):
+            direction[column] = left[column] * ease[column] + _times(kept, direction[column])
+            product[column] = direction[column] * penalties[column]
+        _apply(design, rows, trust, direction, product, moved)
+        for column in range(len(solved)):
+            curvature += _times(direction[column], product[column])
+        step = _over(size, curvature)
+        for column in range(len(solved)):
+            solved[column] += _times(step, direction[column])
+            left[column] -= _times(step, product[column])
+        for at in range(len(rows)):
+            fitted[at] += _times(step, moved[at])
     return fitted

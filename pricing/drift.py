@@ -26,6 +26,8 @@ TREND, TREND_DAYS = 4, 5  # the market's slope in log price a day, and for how l
 STEP = 6  # the usual days between dates with sales; the frozen model looks this far ahead by itself
 HORIZON = 7  # days without sales after which a range widens no further
 DAY_NOISE = 8  # the variance of what one day's sales share and the next day's do not, such as an auction's mood
+VOLATILE, USUAL_NOISE = 9, 10  # WANDER is multiplied by an item's noise over the usual, to the power VOLATILE
+SHARED = 11
 # Columns of a group's state.
 SHIFT, VARIANCE, LOG_NOISE, DAY, COUNT = range(5)
 
@@ -54,7 +56,7 @@ def _beliefs(
     unit of a group's variance, and the variance of one sale about the true level."""
     ahead = max(day - shared[STEP], 0.0)
     shift = shared[TREND] * min(max(day, 0.0), shared[TREND_DAYS])
-    starts = 1.0
+    starts, wander = 1.0, shared[WANDER] * min(max(noise / shared[USUAL_NOISE], 0.4), 2.5) ** shared[VOLATILE]
     spread = market = log_noise = 0.0
     for level in range(len(levels)):
         slot = slots[level, row]
@@ -72,7 +74,7 @@ def _beliefs(
             mean *= np.exp(-shared[FADE] * gap)
         out[level, SHIFT], out[level, VARIANCE] = mean, variance + levels[level, DAILY] * gap
         if gap > shared[STEP]:
-            gap = shared[STEP] * (1 + shared[WANDER] * (gap / shared[STEP] - 1) ** shared[POWER])
+            gap = shared[STEP] * (1 + wander * (gap / shared[STEP] - 1) ** shared[POWER])
         variance += levels[level, DAILY] * gap
         shift += mean
         if level:

@@ -4,6 +4,7 @@ It replays episodes. In each, what the features know of the market stops at a cu
 """
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,16 @@ from pricing.drift import (
     HORIZON,
     PACE,
     POWER,
+    SHARED,
     START,
     STEP,
     TREND,
     TREND_DAYS,
     UNSEEN_START,
+    USUAL_NOISE,
+    VOLATILE,
     WANDER,
+    Z80,
     Drift,
 )
 from pricing.experience import Experience
@@ -33,7 +38,7 @@ from training.rehearsal import Rehearsal
 from training.scoring import pinball
 
 MOST_FOLLOWED = 8  # keys
-EPISODES = 6
+EPISODES = 12  # every other one is enough to tune the filter; the widening varies more between them
 WORTHWHILE = 3e-4  # of the loss; a setting moves from its default only for more than this
 
 # The defaults, which stand where there are no dates to learn from.
@@ -53,8 +58,9 @@ def learn_drift(sales: Sales, experience: Experience, quantiles: Quantiles, rehe
     lines = experience.fineness[:MOST_FOLLOWED].copy()
     distinct = np.unique(np.floor(sales.days))
     dated = rehearsal.folds[0].state.spec.date is not None and len(distinct) > 1
-    shared = np.zeros(9)
+    shared = np.zeros(SHARED)
     shared[[UNSEEN_START, WANDER, POWER, HORIZON, DAY_NOISE]] = 1.0, 1.0, 1.0, 365.0, 0.02**2 * dated
+    shared[USUAL_NOISE] = 1.0
     shared[STEP] = np.median(np.diff(distinct)) if dated else 1.0
     found = Drift(lines, np.array([MARKET] + [GROUP] * len(lines)), shared)
     if dated and len(distinct) >= 20:
@@ -91,15 +97,15 @@ def _tune(found: Drift, episodes: list[Episode]) -> None:
 
     def loss(live: bool) -> float:
         total = 0.0
-        for slots, unseen, days, frozen, prices in episodes:
+        for slots, unseen, days, frozen, prices in episodes[1::2] if live and len(episodes) > 3 else episodes:
             states = np.zeros((slots.max() + 1, 5))
             arguments = (levels, shared, states, slots, unseen, days, frozen)
             total += pinball(prices, drift.learn_from(*arguments, prices) if live else drift.quote(*arguments)).mean()
         return total
 
-    def search(settings: list[tuple[Array, int, float, float]], live: bool) -> None:
+    def search(settings: list[tuple[Array, int, float, float]], live: bool) -> float:
         best = loss(live)
-        for factor in (5.0, 2.0):
+        for factor in (5.0, 2.0) if live else (3.0, 1.4):
             for values, at, least, most in settings:
                 for move in (factor, 1 / factor):
                     moved = False
@@ -111,12 +117,22 @@ def _tune(found: Drift, episodes: list[Episode]) -> None:
                         best, moved = tried, True
                     if moved:
                         break
+        return best
 
     settings = [(levels[0], DAILY, 0.001**2, 0.03**2), (levels[0], START, 0.01**2, 0.1**2)]
     for level in levels[1:]:
         settings += [(level, DAILY, 1e-3, 4.0), (level, START, 1e-2, 4.0), (level, PACE, 3e-3, 0.1)]
     search([*settings, (shared, FADE, 2e-3, 0.5), (shared, DAY_NOISE, 0.001**2, 0.025**2)], live=True)
-    search([(shared, WANDER, 0.05, 100.0), (shared, POWER, 0.5, 1.0)], live=False)
+    shared[USUAL_NOISE] = np.median(np.concatenate([np.ptp(episode.frozen, axis=1) for episode in episodes])) / (
+        2 * Z80
+    )
+    tried = []
+    for shape in product((1.0, 0.6), (0.0, 1.5, 3.0)):
+        shared[[WANDER, POWER, VOLATILE]] = 1.0, *shape
+        tried.append(
+            (search([(shared, WANDER, 0.02, 100.0)], live=False) * (1 + WORTHWHILE * len(tried)), shared.copy())
+        )
+    shared[:] = min(tried, key=lambda pair: pair[0])[1]
 
 
 def _trend(sales: Sales, rehearsal: Rehearsal) -> tuple[float, float]:

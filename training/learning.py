@@ -6,10 +6,11 @@ import numpy as np
 
 from features.items import Sales
 from features.spec import Spec
-from pricing.drift import PACE
+from pricing.drift import DAILY, PACE, USUAL_NOISE, Drift
 from pricing.market import follow
 from pricing.model import Model
 from pricing.predictor import predict
+from training.boosting import in_threads
 from training.fitting import Progress, fit_model, require_enough
 from training.scoring import baselines, scorecard, split
 
@@ -29,11 +30,19 @@ def learn(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None = N
     report = progress or (lambda step, share: None)
     require_enough(len(sales), FEWEST_SALES)
     earlier, held_out = split(spec, sales, seed)
-    trial = fit_model(spec, earlier, seed, lambda step, share: report(f"Scoring: {step.lower()}", share / 2))
+    shares = [0.0, 0.0]
+
+    def fit(at: int) -> Model:
+        def advance(step: str, share: float) -> None:
+            shares[at] = share
+            report(step, sum(shares) / 2)
+
+        return fit_model(spec, (earlier, sales)[at], seed, advance)
+
+    trial, model = in_threads(fit, (0, 1))  # together, as each has stretches that use one core
     ranges = predict(trial, held_out.items).prices
     scores = scorecard(spec, held_out, ranges, baselines(spec, earlier, held_out))
     scores["held_out"] = "newest" if spec.date and held_out.days.min() > earlier.days.max() else "random"
-    model = fit_model(spec, sales, seed, lambda step, share: report(step, 0.5 + share / 2))
     if scores["held_out"] == "newest":
         model = _calibrated_on_later(model, trial, held_out)
     report("Trained", 1.0)
@@ -49,4 +58,9 @@ def _calibrated_on_later(model: Model, trial: Model, later: Sales) -> Model:
     needed = np.quantile(np.maximum(errors / (low - middle), errors / (high - middle)), 0.8)
     widening = np.log(np.clip(needed, 0.8, 1.5)) * LATER_TRUST * len(later) / (len(later) + LATER_HALF_TRUST)
     calibration = replace(model.quantiles.calibration, by_band=model.quantiles.calibration.by_band + widening)
-    return replace(model, quantiles=replace(model.quantiles, calibration=calibration))
+    # The drift was learned in units of the old width, and is no larger for this.
+    lines, levels, shared = (part.copy() for part in model.drift)
+    levels[1:, DAILY] /= np.exp(2 * widening)
+    shared[USUAL_NOISE] *= np.exp(widening)
+    quantiles = replace(model.quantiles, calibration=calibration)
+    return replace(model, quantiles=quantiles, drift=Drift(lines, levels, shared))

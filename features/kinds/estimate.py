@@ -12,7 +12,7 @@ from features.compiled import compiled
 from features.feature import Feature, FullKey, History, Learned, OfColumn, Rows
 from features.groups import key_table
 from features.items import Array
-from features.network import MEMBERS, UNITS, train
+from features.network import TEMPERS, train
 from features.regression import fitted_values, solve
 from features.terms import CURVE, KNOTS, LETTERS, LEVEL, VECTOR, WORDS, Inputs, block_tokens, buffers, slot_of
 
@@ -21,7 +21,7 @@ CURVES, CURVES_IN_A_GROUP = (5, KNOTS), (2, 7)
 # The network reads only SHARED blocks, and learns what TIME and LEFT_OUT blocks leave. A column with a declared effect
 # is LEFT_OUT: it is fitted, so that others do not take its credit, but the trees add it, as they can keep it in order.
 SHARED, CROSSED, TIME, LEFT_OUT = range(4)
-PRICES = 1 + MEMBERS
+PRICES = 1 + len(TEMPERS)
 CELL = np.dtype([("weight", np.float32), ("doubt", np.float32), ("reader", np.int32)])
 LEARNED = ("blocks", "knots", "roles", "priors", "table", "cells", "embeddings", "biases", "outputs", "means")
 
@@ -209,17 +209,19 @@ def _estimate(
                 part += value * cell["weight"]
                 doubt += value * value * (cell["doubt"] if table[slot] else priors[block])
                 if cell["reader"] >= 0:
-                    embedding = embeddings[cell["reader"]]
-                    for unit in range(len(hidden)):
-                        hidden[unit] += value * embedding[unit]
+                    reader = np.uint32(cell["reader"])
+                    for network in range(len(hidden)):
+                        for unit in range(hidden.shape[1]):
+                            hidden[network, unit] += value * embeddings[reader, network, unit]
             linear += part
             neural += part * (roles[block] == TIME)
             of_text += part * (WORDS <= blocks[block, 0] <= LETTERS)
         out[:PRICES, row] = neural
         out[0, row], out[PRICES, row], out[PRICES + 1, row] = linear, np.sqrt(doubt), of_text
-        for unit in range(len(hidden)):
-            out[1 + unit // UNITS, row] += outputs[unit] * max(hidden[unit], 0)
-            hidden[unit] = biases[unit]
+        for network in range(len(hidden)):
+            for unit in range(hidden.shape[1]):
+                out[1 + network, row] += outputs[network, unit] * max(hidden[network, unit], 0)
+                hidden[network, unit] = biases[network, unit]
         for line in range(PRICES):
             out[line, row] = np.exp(min(max(out[line, row], -40), 40))
     return out
