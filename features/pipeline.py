@@ -46,8 +46,13 @@ def sale_days(spec: Spec, items: Items) -> Array:
         days = np.full(len(items), today())
         if spec.date is not None:
             days = np.where(np.isnan(items[spec.date]), days, np.floor(items[spec.date]))
-        items.memo["days", spec.date] = days
+        sell_on(spec, items, days)
     return days
+
+
+def sell_on(spec: Spec, items: Items, days: Array) -> None:
+    """Fix the days on which these items would sell, to price them as of the past even without a date column."""
+    items.memo["days", spec.date] = days
 
 
 def fit(spec: Spec, sales: Sales) -> State:

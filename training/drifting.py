@@ -3,7 +3,9 @@
 It replays episodes. In each, what the features know of the market stops at a cut-off, and the sales after it arrive.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -45,6 +47,8 @@ WORTHWHILE = 3e-4  # of the loss; a setting moves from its default only for more
 MARKET = (0.01**2, 0.002**2, 0.002)
 GROUP = (0.01, 1e-4, 0.0)
 
+Setting = tuple[Array, int, float, float]  # an array, a place in it, and the least and most that it may hold
+
 
 class Episode(NamedTuple):
     slots: Array
@@ -65,7 +69,9 @@ def learn_drift(sales: Sales, experience: Experience, quantiles: Quantiles, rehe
     found = Drift(lines, np.array([MARKET] + [GROUP] * len(lines)), shared)
     if dated and len(distinct) >= 20:
         shared[[TREND, TREND_DAYS]] = _trend(sales, rehearsal)
-        _tune(found, _episodes(sales, experience, quantiles, rehearsal, lines))
+        episodes = _episodes(sales, experience, quantiles, rehearsal, lines)
+        _tune_filter(found, episodes[1::2] or episodes)
+        _tune_widening(found, episodes)
     return found
 
 
@@ -91,47 +97,51 @@ def _episodes(
     return episodes
 
 
-def _tune(found: Drift, episodes: list[Episode]) -> None:
-    """Search each setting in turn, in place: first with the sales arriving, then the widening for when none do."""
+def _loss(found: Drift, episodes: list[Episode], live: bool) -> float:
+    total = 0.0
+    for slots, unseen, days, frozen, prices in episodes:
+        arguments = (found.levels, found.shared, np.zeros((slots.max() + 1, 5)), slots, unseen, days, frozen)
+        total += pinball(prices, drift.learn_from(*arguments, prices) if live else drift.quote(*arguments)).mean()
+    return total
+
+
+def _search(loss: Callable[[], float], settings: list[Setting], factors: tuple[float, ...]) -> float:
+    """Multiply or divide each setting in turn, in place, for as long as that pays. Gives the loss reached."""
+    best = loss()
+    for factor, (values, at, least, most) in product(factors, settings):
+        start = values[at]
+        for move in (factor, 1 / factor):
+            while True:
+                before, values[at] = values[at], np.clip(max(values[at], least) * move, least, most)
+                if values[at] == before or (tried := loss()) > best * (1 - WORTHWHILE):
+                    values[at] = before
+                    break
+                best = tried
+            if values[at] != start:
+                break
+    return best
+
+
+def _tune_filter(found: Drift, episodes: list[Episode]) -> None:
+    """With the sales arriving. The market's floors leave even a still history ready for a move."""
     _, levels, shared = found
-
-    def loss(live: bool) -> float:
-        total = 0.0
-        for slots, unseen, days, frozen, prices in episodes[1::2] if live and len(episodes) > 3 else episodes:
-            states = np.zeros((slots.max() + 1, 5))
-            arguments = (levels, shared, states, slots, unseen, days, frozen)
-            total += pinball(prices, drift.learn_from(*arguments, prices) if live else drift.quote(*arguments)).mean()
-        return total
-
-    def search(settings: list[tuple[Array, int, float, float]], live: bool) -> float:
-        best = loss(live)
-        for factor in (5.0, 2.0) if live else (3.0, 1.4):
-            for values, at, least, most in settings:
-                for move in (factor, 1 / factor):
-                    moved = False
-                    while True:
-                        before, values[at] = values[at], np.clip(max(values[at], least) * move, least, most)
-                        if values[at] == before or (tried := loss(live)) > best * (1 - WORTHWHILE):
-                            values[at] = before
-                            break
-                        best, moved = tried, True
-                    if moved:
-                        break
-        return best
-
     settings = [(levels[0], DAILY, 0.001**2, 0.03**2), (levels[0], START, 0.01**2, 0.1**2)]
     for level in levels[1:]:
         settings += [(level, DAILY, 1e-3, 4.0), (level, START, 1e-2, 4.0), (level, PACE, 3e-3, 0.1)]
-    search([*settings, (shared, FADE, 2e-3, 0.5), (shared, DAY_NOISE, 0.001**2, 0.025**2)], live=True)
-    shared[USUAL_NOISE] = np.median(np.concatenate([np.ptp(episode.frozen, axis=1) for episode in episodes])) / (
-        2 * Z80
-    )
+    settings += [(shared, FADE, 2e-3, 0.5), (shared, DAY_NOISE, 0.001**2, 0.025**2)]
+    _search(partial(_loss, found, episodes, live=True), settings, (5.0, 2.0))
+
+
+def _tune_widening(found: Drift, episodes: list[Episode]) -> None:
+    """With no sale arriving. Each shape of the widening gets its best size, and the plainer wins a near tie."""
+    shared, loss = found.shared, partial(_loss, found, episodes, live=False)
+    widths = np.concatenate([np.ptp(episode.frozen, axis=1) for episode in episodes])
+    shared[USUAL_NOISE] = np.median(widths) / (2 * Z80)
     tried = []
-    for shape in product((1.0, 0.6), (0.0, 1.5, 3.0)):
+    for rank, shape in enumerate(product((1.0, 0.6), (0.0, 1.5, 3.0))):
         shared[[WANDER, POWER, VOLATILE]] = 1.0, *shape
-        tried.append(
-            (search([(shared, WANDER, 0.02, 100.0)], live=False) * (1 + WORTHWHILE * len(tried)), shared.copy())
-        )
+        reached = _search(loss, [(shared, WANDER, 0.02, 100.0)], (3.0, 1.4))
+        tried.append((reached * (1 + WORTHWHILE * rank), shared.copy()))
     shared[:] = min(tried, key=lambda pair: pair[0])[1]
 
 

@@ -10,6 +10,7 @@ import orjson
 from features.columns import plain_name
 from features.errors import BadInput
 from features.items import Array, Items, Value
+from features.pipeline import sell_on
 from features.spec import Spec
 from features.values import ItemReader, shown, stored_items
 
@@ -53,7 +54,7 @@ class Logged:
             for row in self.rows(served)
         ]
         items = stored_items(wanted, values, self.days)
-        items.memo["days", wanted.date] = self.days  # without a date column, they would be taken to sell today
+        sell_on(wanted, items, self.days)
         return items
 
 

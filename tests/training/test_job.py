@@ -1,4 +1,7 @@
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,6 +126,24 @@ def test_a_training_cut_off_while_it_writes_leaves_the_registry_as_it_was(traine
     with pytest.raises(KeyboardInterrupt):
         train(trained, SPEC)
     assert registry.list_models(trained) == before
+
+
+KILLED_WHILE_WRITING = """
+import os, sys
+from store import registry
+from store.database import open_database
+from tests.markets import watch_spec
+from training.job import train
+registry._push = lambda *_, **__: os.kill(os.getpid(), 9)
+train(open_database(sys.argv[1]), watch_spec())
+"""
+
+
+def test_a_training_killed_while_it_writes_leaves_the_registry_sound(database, database_url):
+    record(database, HISTORY[:200])
+    killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, database_url], cwd=Path(__file__).parents[2])
+    assert (killed.returncode, registry.list_models(database)) == (-9, [])
+    assert train(database, SPEC).live_version == 1
 
 
 def test_training_replaces_a_live_model_that_does_not_load(trained):
