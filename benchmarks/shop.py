@@ -43,9 +43,10 @@ class Shop:
         _ = self.training
         return self.run("predict", items, "-o", "priced.csv")
 
-    def serve(self, *prefix: str) -> AbstractContextManager[httpx.Client]:
+    def serve(self, *prefix: str, workers: int = 1) -> AbstractContextManager[httpx.Client]:
         _, port = self.training, free_port()
-        return server([*prefix, COMMAND, "serve", "--port", port], port, "/health/ready", self.folder, **self.settings)
+        command = [*prefix, COMMAND, "serve", "--port", port, "--workers", str(workers)]
+        return server(command, port, "/health/ready", self.folder, **self.settings)
 
 
 @contextmanager

@@ -69,9 +69,14 @@ def batch(bench: Bench) -> None:
     compare(f"`predict`, {rows:,} rows", "s", ours.seconds, peer, theirs)
     compare(f"`predict`, {rows:,} rows, peak memory", "MiB", ours.mib, f"{rows // 4:,} rows", shop.predict(quarter).mib)
     bodies = [orjson.dumps({"items": records(items[at : at + BATCH_ITEMS])}) for at in range(0, rows, BATCH_ITEMS)]
-    with shop.serve() as client, ThreadPoolExecutor(os.cpu_count()) as pool:
-        seconds = _median_seconds(lambda: list(pool.map(partial(_post, client, "/v1/predict/batch"), bodies)), 1)
-    compare(f"`/v1/predict/batch`, {rows:,} items", "s", seconds, peer, theirs)
+    for workers in sorted({1, os.cpu_count() or 1}):
+        with shop.serve(workers=workers) as client, ThreadPoolExecutor(2 * workers) as pool:
+            time.sleep(SETTLE_SECONDS)  # ready means one worker, not all
+            client.headers["Connection"] = "close"  # or one worker could be left holding every connection
+            began = time.perf_counter()
+            list(pool.map(partial(_post, client, "/v1/predict/batch"), bodies))
+            seconds = time.perf_counter() - began
+        compare(f"`/v1/predict/batch`, {rows:,} items, `--workers {workers}`", "s", seconds, peer, theirs)
 
 
 def importing(bench: Bench) -> None:

@@ -1,5 +1,6 @@
 """The HTTP service."""
 
+import gc
 import os
 import sys
 from dataclasses import asdict
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # A lone prediction gives up the interpreter lock a dozen times. Beside a busy thread, it waits this long to
 # get it back each time; Python's default is 5 ms.
 SWITCH_SECONDS = 0.0002
+COLLECT_EVERY = 50_000  # new objects. A batch makes as many and frees them itself; Python would scan them every 700
 
 
 def serve(
@@ -49,6 +51,7 @@ def worker() -> "ASGIApp":
     from store.database import Database
 
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(COLLECT_EVERY)
     settings = Settings()
     return create_app(Database(settings.database_url), Access(settings.api_key, settings.admin_key), _price_file)
 
