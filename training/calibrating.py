@@ -11,7 +11,7 @@ SALES_A_BAND, MOST_BANDS = 600, 8
 LARGE_GROUP = 150
 # A cell's own correction counts for half with this many rows. A gap is expected to differ; a band or group is not.
 HALF_TRUST_GAP, HALF_TRUST = 40, 600
-MOST_TELLING = 4  # columns whose absences are also corrected in combination
+MOST_TELLING = 5  # columns whose absences are also corrected in combination
 SWEEPS = 3
 
 
@@ -24,8 +24,9 @@ def calibrate(
     count = int(np.clip(real.sum() // SALES_A_BAND, 1, MOST_BANDS))
     bands = np.quantile(levels[real], np.arange(1, count) / count)
     missing = recall.gaps == MISSING
-    made_up = missing[:, ~real]
-    telling = np.argsort(-(made_up @ np.abs(errors[~real])) / np.maximum(made_up.sum(axis=1), 1))[:MOST_TELLING]
+    sizes = np.minimum(np.abs(errors), np.quantile(np.abs(errors), 0.99))
+    costs = np.linalg.lstsq(np.c_[missing.T, np.ones(len(errors))], sizes)[0][:-1]
+    telling = np.argsort(-costs, kind="stable")[:MOST_TELLING]
     found = Calibration(
         bands,
         by_band=np.zeros((count, 2)),
@@ -38,11 +39,11 @@ def calibrate(
     band_of = np.searchsorted(bands, levels)
     cells = [(found.by_band[band], real & (band_of == band), HALF_TRUST) for band in range(count)]
     for places in recall.places:
-        sizes = np.bincount(places[real & (places >= 0)])
+        counts = np.bincount(places[real & (places >= 0)])
         cells += [
             (found.by_group[at], real & (places == at), HALF_TRUST)
-            for at in np.argsort(-sizes)[:20]
-            if sizes[at] >= LARGE_GROUP
+            for at in np.argsort(-counts)[:20]
+            if counts[at] >= LARGE_GROUP
         ]
     patterns = (1 << np.arange(len(telling))) @ missing[telling]
     gappy = [

@@ -48,9 +48,10 @@ SCALE = CENTRE | {
     "metric": "gamma",
     "learning_rate": 0.12,
     "num_iterations": 120,
-    "num_leaves": 20,
-    "max_depth": 6,
-    "min_data_in_leaf": 50,
+    "num_leaves": 32,
+    "max_depth": 8,
+    "min_data_in_leaf": 30,
+    "feature_fraction": 0.7,
     "max_bin": 63,
 }
 SHAPE = SCALE | {

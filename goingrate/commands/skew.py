@@ -42,7 +42,9 @@ def skew(
 
 def _show(report: dict[str, Any]) -> None:
     replay, outcomes = report["replay"], report["outcomes"]
-    say(f"Status: {report['status'].replace('_', ' ')} ({report['rows']:,} items, version {report['model_version']})\n")
+    say(
+        f"Status: {report['status'].replace('_', ' ')} (items: {report['rows']:,}, version {report['model_version']})\n"
+    )
     if replay["checked"]:
         say(f"Serving: {replay['mismatched']:,} of {replay['checked']:,} items differ when recomputed.")
     if outcomes["sales"]:
@@ -52,7 +54,7 @@ def _show(report: dict[str, Any]) -> None:
     findings = [(role, finding) for role in ("column", "feature", "prediction") for finding in report[f"{role}s"]]
     notable = [(role, f) for role, f in findings if f["status"] in ("skew", "drift", "moved")]
     if any(finding["status"] == "not_enough_data" for _, finding in findings):
-        say(f"Traffic: {report['compared']:,} items are too few to compare with the training sales.")
+        say("Traffic: too few items to compare with the training sales.")
     else:
         steady = sum(finding["status"] == "ok" for finding in report["columns"])
         say(f"Traffic: {steady} of {len(report['columns'])} columns are as in training.")

@@ -46,7 +46,7 @@ def test_a_file_is_checked_in_words(url, tmp_path):
     pd.DataFrame(items_to_price(200)).to_csv(tmp_path / "sound.csv", index=False)
     pd.DataFrame(in_centimetres(200)).to_csv(tmp_path / "wrong.csv", index=False)
     sound, wrong = skew(url, tmp_path / "sound.csv"), skew(url, tmp_path / "wrong.csv")
-    assert (sound.returncode, sound.stdout.splitlines()[0]) == (0, "Status: ok (200 items, version 1)")
+    assert (sound.returncode, sound.stdout.splitlines()[0]) == (0, "Status: ok (items: 200, version 1)")
     assert (wrong.returncode, "size_mm: median " in wrong.stdout) == (3, True)
 
 
