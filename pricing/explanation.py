@@ -1,4 +1,4 @@
-"""Each column's effect on q50: its Shapley value, found by telling the model the columns one at a time."""
+"""Each column's effect on q50: found by telling the model the columns one at a time, in several orders."""
 
 from typing import Any
 
@@ -21,9 +21,15 @@ def explain(model: Model, market: Market, items: Items) -> list[dict[str, Any]]:
 
 def _explain(model: Model, item: Items) -> dict[str, Any]:
     given = [name for name in model.spec.inputs if not item.missing(name)[0]]
-    rng = np.random.default_rng(0)
-    turns = rng.permuted(np.tile(np.arange(len(given)), (ORDERS, 1)), axis=1)  # when each column is told
-    turns = np.r_[turns, len(given) - 1 - turns]
+    # What the item is comes first, coarsest group first, so that condition and the like are valued for that item.
+    seen = model.experience
+    naming = list(dict.fromkeys(seen.keys[line][0] for line in seen.fineness[::-1]))
+    draws = np.random.default_rng(0).random((ORDERS, len(given)))
+    draws = np.r_[draws, 1 - draws]
+    for at, name in enumerate(given):
+        if name in naming:
+            draws[:, at] = naming.index(name) - len(naming)
+    turns = draws.argsort(axis=1).argsort(axis=1)  # when each column is told
     untold = turns[:, None, :] >= np.arange(len(given) + 1)[None, :, None]
     untold = untold.reshape(len(turns) * (len(given) + 1), len(given))
     steps = item.take(np.zeros(len(untold), np.int64)).leaving_out(zip(given, untold.T, strict=True))

@@ -132,3 +132,11 @@ def test_a_batch_in_cents_is_told_from_a_typo(model):
     assert "times what such items sell for" in wrong_unit(model, replace(sales, prices=sales.prices * 100))
     assert "1/" in wrong_unit(model, replace(sales, prices=sales.prices / 100))
     assert wrong_unit(model, replace(sales, prices=sales.prices * np.r_[100, np.ones(59)])) is None
+
+
+def test_a_dear_new_brand_is_not_taken_for_another_unit(model):
+    frame = watch_frame(20).assign(brand="Quill", model="Qu One", reference="Q1", title=None)
+    sales = sales_of(model.spec, frame)
+    dear = replace(sales, prices=10 * predict(model, sales.items).frozen[:, 1])
+    assert wrong_unit(model, dear) is None
+    assert wrong_unit(model, replace(sales, prices=100 * sales.prices))
