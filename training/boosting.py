@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 import joblib
@@ -47,33 +48,36 @@ def cross_fit(examples: Examples, jobs: list[tuple[dict[str, Any], Array]]) -> l
         subset = binned.subset(np.flatnonzero(rows)).construct()  # type: ignore[arg-type]
         return subset.set_label(targets[rows]).set_weight(weights[rows])
 
-    def fit_fold(task: tuple[int, int]) -> tuple[int, Array]:
+    def fit_fold(task: tuple[int, int]) -> lightgbm.Booster:
         (settings, targets), held = jobs[task[0]], folds == task[1]
         stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-        booster = lightgbm.train(
-            settings | COMMON, part(~held, targets), valid_sets=[part(held, targets)], callbacks=[stop]
+        taught, judged = part(~held, targets), [part(held, targets)]
+        return lightgbm.train(
+            settings | COMMON, taught, valid_sets=judged, callbacks=[stop], keep_training_booster=True
         )
-        return booster.best_iteration, flatten(booster)(inputs[held])
 
-    tasks = [(job, fold) for job in range(len(jobs)) for fold in np.unique(folds)]
-    unseen, rounds = np.empty((len(jobs), len(inputs))), np.zeros(len(jobs))
-    for (job, fold), (best, outputs) in zip(tasks, in_threads(fit_fold, tasks), strict=True):
-        unseen[job, folds == fold] = outputs
-        rounds[job] += best * len(jobs) / len(tasks)
+    names = np.unique(folds).tolist()
+    boosters = in_threads(fit_fold, product(range(len(jobs)), names))
 
     def fit_all(job: int) -> Boosted:
-        settings, targets = jobs[job]
-        length = {"num_iterations": max(1, round(rounds[job] * 1.15))}  # more rows bear more rounds
-        return Boosted(lightgbm.train(settings | COMMON | length, part(folds >= 0, targets)), unseen[job])
+        """Every fit has the same length, or what is calibrated on the folds would not hold for the whole."""
+        (settings, targets), own = jobs[job], boosters[job * len(names) :][: len(names)]
+        best = round(np.mean([booster.best_iteration for booster in own]))
+        rounds, unseen = max(1, min(best, *(booster.current_iteration() for booster in own))), np.empty(len(inputs))
+        for fold, booster in zip(names, own, strict=True):
+            unseen[folds == fold] = flatten(booster, rounds)(inputs[folds == fold])
+        return Boosted(
+            lightgbm.train(settings | COMMON | {"num_iterations": rounds}, part(folds >= 0, targets)), unseen
+        )
 
     return in_threads(fit_all, range(len(jobs)))
 
 
-def flatten(booster: lightgbm.Booster) -> Forest:
+def flatten(booster: lightgbm.Booster, rounds: int | None = None) -> Forest:
     """Reads LightGBM's text form. Node 0 is a leaf worth nothing, which fills up the last line of trees."""
     never = np.iinfo(np.int64).max
     nodes, values, trees = [(never, 0, 0)], [0.0], []
-    for text in booster.model_to_string().split("end of trees")[0].split("\nTree=")[1:]:
+    for text in booster.model_to_string(rounds).split("end of trees")[0].split("\nTree=")[1:]:
         tree = {name: cells.split() for name, _, cells in (line.partition("=") for line in text.splitlines())}
         root, queue = len(nodes), [(0 if tree["split_feature"] else -1, 0)]
         for node, depth in queue:

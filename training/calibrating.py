@@ -12,6 +12,7 @@ LARGE_GROUP = 150
 # A cell's own correction counts for half with this many rows. A gap is expected to differ; a band or group is not.
 HALF_TRUST_GAP, HALF_TRUST = 40, 600
 MOST_TELLING = 5  # columns whose absences are also corrected in combination
+OPTIMISM = 15  # sales: with this many, errors would look half their size
 SWEEPS = 3
 
 
@@ -63,4 +64,6 @@ def calibrate(
             step = (short + factors) * len(rows) / (len(rows) + half) - factors if half else short
             factors += step
             needed[rows] -= step
+    # The blend, the stopping points and these factors were all chosen on the same rows, which flatters a few of them.
+    found.by_band[:] += np.log1p(OPTIMISM / real.sum())
     return found

@@ -25,7 +25,7 @@ Progress = Callable[[str, float], None]
 FEWEST_SALES = 50  # five in each tail: with fewer, no 80% range can be checked
 MOST_COMPARABLES = 100_000
 TREE_FOLDS = 2  # four were no more accurate
-MADE_UP_WEIGHT = 0.6  # of a row with gaps made in it, beside a real sale
+MADE_UP_WEIGHT = 0.4  # of all the rows with gaps made in them, beside all the real sales
 KNEE = 3.0  # of the Huber loss, in typical errors
 BLEND_SHRINKAGE = 5.0  # as if this many more sales had said that a weight is zero
 
@@ -114,7 +114,12 @@ def fit_quantiles(
     # Each stage has folds of its own: what one fold teaches shows up reversed in the other's errors.
     rng = np.random.default_rng([seed, len(units)])
     folds, scale_folds, shape_folds = ((rng.permutation(len(units)) % TREE_FOLDS)[members] for _ in range(3))
-    examples = Examples(inputs, np.where(rehearsal.real, 1.0, MADE_UP_WEIGHT), folds, categorical)
+    examples = Examples(
+        inputs,
+        np.where(rehearsal.real, 1.0, min(1.0, MADE_UP_WEIGHT / (1 / rehearsal.real.mean() - 1))),
+        folds,
+        categorical,
+    )
 
     start, left = inputs[:, -1].copy(), prices - inputs[:, -1]
     typical = _typical(left[rehearsal.real])

@@ -21,7 +21,7 @@ from training.boosting import in_threads
 FOLDS = 5
 MOST_ROWS = 50_000  # the trees gain little from more; the features learn from every sale
 LEFT_OUT = 0.6  # copies with fields left out, as a share of the rows
-FEWEST_LEFT_OUT, MOST_LEFT_OUT = 600, 15_000
+FEWEST_LEFT_OUT, MOST_LEFT_OUT = 6000, 15_000  # but at most five copies of a sale
 TELLING = 2.5  # times the chance of another column to be left out
 ENOUGH_STRANGERS = 300  # sales of groups with no other sale; with fewer, some groups are hidden to make more
 STRANGERS_OF_A_GROUP = 5
@@ -70,7 +70,7 @@ def rehearse(spec: Spec, sales: Sales, seed: int) -> tuple[State, Experience, Re
     fold_of = np.where(chosen, rng.permutation(len(sales)) % FOLDS, -1)
     plans = [Plan(fold_of == fold, np.flatnonzero(fold_of == fold)) for fold in range(FOLDS)]
     plans += _strangers(sales, spec, chosen, rng)
-    copies = int(np.clip(LEFT_OUT * chosen.sum(), FEWEST_LEFT_OUT, MOST_LEFT_OUT)) // FOLDS
+    copies = int(np.clip(LEFT_OUT * chosen.sum(), min(FEWEST_LEFT_OUT, 5 * chosen.sum()), MOST_LEFT_OUT)) // FOLDS
 
     def run(at: int) -> Rehearsal:
         hidden, rows, groups = plans[at]
@@ -98,6 +98,10 @@ def _with_gaps(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
         rng.random(len(items)) < 0.85, rng.geometric(0.45, len(items)), rng.integers(len(odds) + 1, size=len(items))
     )
     masks = turns < np.maximum(counts, 1)
+    vague = rng.random(len(items)) < 0.5  # who does not know the model seldom knows the reference
+    for line, name in [*enumerate(spec.inputs)] * 2:
+        if spec.columns[name].within in spec.inputs:
+            masks[line] |= masks[spec.inputs.index(spec.columns[name].within)] & vague
     masks[:, :2] = True
     return items.leaving_out(zip(spec.inputs, masks, strict=True))
 

@@ -59,10 +59,12 @@ class Group(Feature):
         tables, statistics = [], []
         for key in self.keys:
             keys, groups = grouping(history.rows.items, key)
-            groups = groups[history.priced]
+            hidden, groups = np.bincount(groups[~history.priced], minlength=len(keys)), groups[history.priced]
             kept = (np.bincount(groups, minlength=len(keys)) >= enough) & (keys != 0)
             tables.append(keys[kept])
-            statistics.append(self._statistic(groups, prices, len(keys))[kept])
+            # A count needs no price, so a hidden sale counts all the others. Trees would misread smaller counts.
+            others = np.maximum(hidden - 1, 0) * (self.stat == "count")
+            statistics.append((self._statistic(groups, prices, len(keys)) + others)[kept])
         market = np.zeros(1) if self.stat == "count" else self._statistic(np.zeros(len(prices), np.int64), prices, 1)
         values = np.concatenate([*statistics, market])
         values = np.exp(values) if self.is_price else values

@@ -38,6 +38,15 @@ def test_no_row_sees_its_own_price(row):
     assert not np.array_equal(before.matrix[~own], after.matrix[~own], equal_nan=True)
 
 
+def test_a_training_row_counts_its_group_as_a_new_item_would():
+    spec, sales = watch_spec(), watch_sales(300)
+    state, _, rehearsal = rehearse(spec, sales, 0)
+    column, rows = state.slices["brand_sales"], rehearsal.rows[rehearsal.real]
+    np.testing.assert_array_equal(
+        rehearsal.matrix[rehearsal.real, column] + 1, transform(state, sales.items)[rows, column]
+    )
+
+
 @pytest.mark.parametrize("dated", [True, False])
 def test_no_held_out_price_reaches_a_feature_or_a_scored_range(dated):
     spec, sales = every_kind() if dated else watch_spec(dated), watch_sales(300, dated=dated)
