@@ -15,6 +15,7 @@ from training.fitting import Progress, fit_model, require_enough
 from training.scoring import baselines, scorecard, split
 
 FEWEST_SALES = 100  # so that enough are left to calibrate on after some are held out to score
+MOST_TOGETHER = 500_000  # sales; the two fits fill each other's idle cores, but need the memory of both
 LATER_HALF_TRUST = 500  # held-out sales
 LATER_TRUST = 0.7  # at most, since they share one stretch of the market
 
@@ -39,7 +40,7 @@ def learn(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None = N
 
         return fit_model(spec, (earlier, sales)[at], seed, advance)
 
-    trial, model = in_threads(fit, (0, 1))  # together, as each has stretches that use one core
+    trial, model = in_threads(fit, (0, 1)) if len(sales) <= MOST_TOGETHER else (fit(0), fit(1))
     ranges = predict(trial, held_out.items).prices
     scores = scorecard(spec, held_out, ranges, baselines(spec, earlier, held_out))
     scores["held_out"] = "newest" if spec.date and held_out.days.min() > earlier.days.max() else "random"

@@ -128,6 +128,12 @@ def test_the_same_sales_and_seed_give_the_same_model_and_another_seed_does_not()
     assert not np.array_equal(predict(first, items).prices, predict(other, items).prices)
 
 
+def test_fitting_in_turn_to_save_memory_gives_the_same_model(monkeypatch):
+    together = learn(SPEC, watch_sales(200, dated=False)).model
+    monkeypatch.setattr("training.learning.MOST_TOGETHER", 0)
+    assert save(learn(SPEC, watch_sales(200, dated=False)).model) == save(together)
+
+
 def test_any_header_works():
     name = 'size, "mm" [é] {x}: 寸法'
     frame = watch_frame(400).rename(columns={"size_mm": name})
