@@ -53,7 +53,7 @@ def take_snapshot(
         older = history[date] < items[date][rows[0]]
     rows = random.permutation(rows)[:SAMPLE]
     sample = items.take(rows)
-    # Live rows get their features from the final state, whose counts and medians differ from any fold's.
+    # Live rows get their features from the final state, whose medians differ from any fold's.
     refitted = {signal.key: signal for signal in feature_signals(state, transform(state, sample))}
     stretches = [signals(state, items.take(run), matrix[run], ranges[run]) for run in runs]
 
