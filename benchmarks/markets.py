@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from training.demo import REFERENCES, watch_market
+from goingrate.demo_market import REFERENCES, watch_market
 
 PARTS = ("history", "holdout")
 LAST_DAY = 20_000  # of the synthetic sales: 2024-10-04

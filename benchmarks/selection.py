@@ -7,15 +7,15 @@ from collections.abc import Callable
 import numpy as np
 import typer
 
+from audit.association import column_lines, explained, near_copies
+from audit.importance import Shuffler
+from audit.study import study
+from audit.trees import gains_and_splits, shap_sizes
+from audit.trials import SHAP_ROWS
 from features.columns import Column
 from features.items import Array, Items, Sales
 from features.spec import Spec
-from training.audit.likeness import column_lines, explained, near_copies
-from training.audit.shuffling import Shuffler
-from training.audit.study import study
-from training.audit.trees import gains_and_splits, shap_sizes
-from training.audit.trials import SHAP_ROWS
-from training.defaults import default_features
+from ingest.inference.default_features import default_features
 from training.fitting import fit_in_full
 from training.scoring import split
 

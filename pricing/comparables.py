@@ -6,8 +6,8 @@ import numpy as np
 
 from features.compiled import compiled
 from features.items import Array, Items
-from pricing.drift import MISTAKE
 from pricing.market import Market, iso_day
+from pricing.market_filter import MISTAKE
 from pricing.model import Model
 from pricing.pool import Traits, shown_columns
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from features.compiled import compiled
 from features.items import Array, Items
-from pricing.drift import COUNT, DAY
-from pricing.experience import MISSING, UNSEEN
 from pricing.market import iso_day
+from pricing.market_filter import COUNT, DAY
 from pricing.model import Model
 from pricing.predictor import Ranges
+from pricing.seen import MISSING, UNSEEN
 
 FAR = 0.25  # of a number's usual span, beyond either end of it
 STALE_DAYS = 90

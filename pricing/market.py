@@ -10,10 +10,10 @@ import numpy as np
 from features.compiled import compiled
 from features.groups import find, key_table, starts_of
 from features.items import Array, Items, Sales
-from pricing import drift
-from pricing.experience import Experience
+from pricing import market_filter as drift
 from pricing.model import Model
 from pricing.pool import Pool
+from pricing.seen import Experience
 
 MOST_SALES = 50_000  # the newest that are followed, so that the cost has a bound however long ago training was
 

@@ -6,10 +6,10 @@ from typing import Any
 from features.items import Array, Items
 from features.pipeline import State, transform
 from features.spec import Spec
-from pricing.drift import Drift
-from pricing.experience import Experience, Recall
+from pricing.market_filter import Drift
 from pricing.pool import Pool
 from pricing.quantiles import Quantiles
+from pricing.seen import Experience, Recall
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ import numpy as np
 import orjson
 
 from features.compiled import compiled
+from features.estimate.tokens import WORDS_READ, text_bytes, words
 from features.groups import key_table, starts_of
 from features.items import Array, Items, Sales
 from features.spec import Spec
-from features.terms import WORDS_READ, text_bytes, words
 from features.values import shown
-from pricing.experience import Experience
+from pricing.seen import Experience
 
 WORD_BITS = 256
 

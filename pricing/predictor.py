@@ -6,9 +6,9 @@ import numpy as np
 
 from features.items import Array, Items
 from features.pipeline import sale_days
-from pricing.experience import Recall
 from pricing.market import Market, follow
 from pricing.model import Model
+from pricing.seen import Recall
 
 
 class Ranges(NamedTuple):

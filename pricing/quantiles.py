@@ -6,8 +6,8 @@ import numpy as np
 
 from features.compiled import compiled
 from features.items import Array
-from pricing.experience import MISSING, Recall
 from pricing.forest import Forest
+from pricing.seen import MISSING, Recall
 
 LEVELS = np.array([0.1, 0.5, 0.9])
 PLAIN, PRICE, PREMIUM = range(3)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from features.items import Sales
-from pricing.experience import UNSEEN
 from pricing.model import Model
+from pricing.seen import UNSEEN
 
 FEWEST = 5  # with fewer, a wrong price is a typo, which neither training nor the market's adjustment heeds
 FACTOR = 6.0  # no market moves this far between trainings, and the nearest wrong unit is 10

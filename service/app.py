@@ -11,14 +11,14 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from features.errors import GoingrateError
-from service import page, skew
+from service import page
 from service.access import Access
-from service.front import Front
-from service.log import PredictionLog
+from service.batcher import Quoter
 from service.metrics import Metrics
+from service.middleware import Front
+from service.prediction_log import PredictionLog
 from service.problems import problem
-from service.quoter import Quoter
-from service.routes import models, operations, predictions, sales, uploads
+from service.routes import models, operations, predictions, sales, skew, uploads
 from service.serving import Serving
 from store.database import Database
 

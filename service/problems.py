@@ -10,7 +10,7 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from features.errors import BadInput, GoingrateError, NotFound, Unavailable
-from service.journal import request_id
+from service.json_logging import request_id
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = ((NotFound, 404), (BadInput, 422), (Unavailable, 503), (GoingrateError, 409))

@@ -10,7 +10,7 @@ from pricing.evidence import evidence, warnings
 from pricing.explanation import explain
 from pricing.predictor import Ranges, predict
 from service import limits
-from store.live import Live
+from service.live import Live
 
 Answer = dict[str, Any]
 Row = list[Value]

@@ -11,7 +11,7 @@ from uvicorn import Config, Server
 from uvicorn.supervisors import Multiprocess
 
 from features.errors import GoingrateError
-from service.journal import log_settings
+from service.json_logging import log_settings
 
 DRAIN_SECONDS = 25  # orchestrators commonly kill 30 s after SIGTERM
 SILENT_WORKER_SECONDS = 60  # before it is replaced; a first start on a busy machine compiles for many

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from features.errors import GoingrateError, Unavailable
 from features.values import ItemReader
+from service.live import Live, current
 from service.quotes import Details, quote
 from store.database import Database
-from store.live import Live, current
 from store.registry import list_models
 
 logger = logging.getLogger(__name__)

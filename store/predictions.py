@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 
 from features.items import SECONDS_A_DAY, Array
-from pricing.skew.logged import Logged
+from monitoring.logged import Logged
 from store.database import Database
 from store.tables import metadata
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from features.items import Items, Sales, today
 from features.spec import Spec
-from training.defaults import default_features
+from ingest.inference.default_features import default_features
 
 BRANDS = ["Aster", "Borel", "Calder", "Dunmore", "Elgar", "Farrow", "Galt", "Hale"]
 MODELS = ["Diver", "Pilot", "Field"]

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from ingest.importing import import_files
+from ingest.spec_file import read_spec
 from store.database import open_database
 from store.sales import stored_rows
-from training.importing import import_files
-from training.specfile import read_spec
 
 
 class Shop:

@@ -9,16 +9,16 @@ from features.items import Array, Sales
 from features.kinds.estimate import PRICES, Regression
 from features.pipeline import State
 from features.spec import Spec
-from pricing.experience import Experience
+from monitoring.snapshot import take_snapshot
 from pricing.model import Model
 from pricing.pool import Pool
 from pricing.quantiles import LEVELS, PLAIN, PREMIUM, PRICE, Blend, Quantiles, assemble
-from pricing.skew.snapshot import take_snapshot
+from pricing.seen import Experience
 from training.boosting import Boosted, Examples, cross_fit, flatten
-from training.calibrating import calibrate
+from training.calibration import calibrate
 from training.card import describe
-from training.drifting import learn_drift
-from training.rehearsal import Rehearsal, rehearse
+from training.filter_tuning import learn_drift
+from training.rows import Rehearsal, rehearse
 
 Progress = Callable[[str, float], None]
 

@@ -11,9 +11,9 @@ from features.errors import BadInput, GoingrateError, Unavailable
 from features.items import Sales
 from features.spec import Spec
 from pricing.model import Model
+from service.live import newest_that_loads
 from store import registry
 from store.database import Database
-from store.live import newest_that_loads
 from store.sales import imports_supplying, load_sales, restated, revision
 from store.specs import last_spec, save_spec
 from training.gate import Incumbent, score_objection, unit_objection

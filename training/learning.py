@@ -6,8 +6,8 @@ import numpy as np
 
 from features.items import Sales
 from features.spec import Spec
-from pricing.drift import DAILY, PACE, USUAL_NOISE, Drift
 from pricing.market import follow
+from pricing.market_filter import DAILY, PACE, USUAL_NOISE, Drift
 from pricing.model import Model
 from pricing.predictor import predict
 from training.boosting import in_threads

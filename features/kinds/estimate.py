@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from features import terms
 from features.columns import Column
 from features.compiled import compiled
+from features.estimate import tokens as terms
+from features.estimate.networks import TEMPERS, train
+from features.estimate.ridge import fitted_values, solve
+from features.estimate.tokens import CURVE, KNOTS, LETTERS, LEVEL, VECTOR, WORDS, Inputs, block_tokens, buffers, slot_of
 from features.feature import Feature, FullKey, History, Learned, OfColumn, Rows
 from features.groups import key_table
 from features.items import Array
-from features.network import TEMPERS, train
-from features.regression import fitted_values, solve
-from features.terms import CURVE, KNOTS, LETTERS, LEVEL, VECTOR, WORDS, Inputs, block_tokens, buffers, slot_of
 
 # A coarse curve keeps a fine one smooth where sales are few. Within a group there are fewer sales to bend it.
 CURVES, CURVES_IN_A_GROUP = (5, KNOTS), (2, 7)

@@ -2,6 +2,6 @@
 
 from features.values.parsers import parser, shown
 from features.values.reader import ItemReader
-from features.values.stored import NewSale, stored_items
+from features.values.sales import NewSale, stored_items
 
 __all__ = ["ItemReader", "NewSale", "parser", "shown", "stored_items"]

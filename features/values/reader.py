@@ -8,7 +8,7 @@ from features.errors import BadInput
 from features.items import Value, today
 from features.spec import Spec, did_you_mean
 from features.values.parsers import LONGEST_LABEL, Parser, latest_day, parser, price_parser, quoted, shown
-from features.values.stored import NewSale, stored_columns
+from features.values.sales import NewSale, stored_columns
 
 Slots = dict[str, tuple[int, Parser] | None]  # where a field goes and how it is parsed; None passes it unread
 LABEL = Column(type="category")

@@ -12,9 +12,9 @@ from goingrate.commands.models import SCORES
 from goingrate.output import AsJson, emit, progress_bar, say, table
 
 if TYPE_CHECKING:
-    from training.audit.ablation import Ablation, Outcome
-    from training.audit.report import Audit
-    from training.audit.suggesting import Suggestion
+    from audit.ablation import Ablation, Outcome
+    from audit.report import Audit
+    from audit.suggestions import Suggestion
 
 Seed = Annotated[int, typer.Option(min=0, max=2**30, help="The same sales and seed give the same report.")]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run the refits on.")]
@@ -29,10 +29,11 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Judge every feature and column on held-out sales: keep, drop or suspect."""
+    from audit import page, report
+    from audit import suggestions as suggesting
     from goingrate.settings import Settings
+    from ingest.spec_file import current_spec, write_spec
     from store.sales import load_sales
-    from training.audit import page, report, suggesting
-    from training.specfile import current_spec, write_spec
 
     if html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir():
         raise BadInput(f"--html {html} must end in .html, and be in a folder that exists.")
@@ -75,12 +76,12 @@ def ablate(
     as_json: AsJson = False,
 ) -> None:
     """Refit a variant of the spec for each option given. By default, each family of features is left out."""
+    from audit import ablation
+    from audit import variants as edit
+    from audit.report import families
     from goingrate.settings import Settings
+    from ingest.spec_file import current_spec, read_spec
     from store.sales import load_sales, revision
-    from training.audit import ablation
-    from training.audit import variants as edit
-    from training.audit.report import families
-    from training.specfile import current_spec, read_spec
 
     settings = Settings()
     with settings.database() as database, progress_bar() as advance:

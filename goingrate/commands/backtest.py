@@ -28,11 +28,11 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Replay history: what would have been quoted, against what it sold for. Stores nothing."""
+    from audit.backtest import backtest
     from features.items import SECONDS_A_DAY
     from goingrate.settings import Settings
+    from ingest.spec_file import current_spec
     from store.sales import load_sales
-    from training.backtest import backtest
-    from training.specfile import current_spec
 
     settings = Settings()
     with settings.database() as database:

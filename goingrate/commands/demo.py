@@ -59,10 +59,10 @@ def _make_market(database: "Database", folder: Path) -> None:
     from dataclasses import asdict
 
     from features.items import today
-    from training.demo import watch_market
-    from training.importing import import_files
+    from goingrate.demo_market import watch_market
+    from ingest.importing import import_files
+    from ingest.spec_file import read_spec
     from training.job import train
-    from training.specfile import read_spec
 
     market = watch_market(HISTORY + PRICED, today())
     market[:HISTORY].to_csv(folder / "sales.csv", index=False)
@@ -76,9 +76,9 @@ def _make_market(database: "Database", folder: Path) -> None:
 def _trade(database: "Database", sales: list[dict[str, Any]]) -> None:
     """Price these items as the service would, and report some as sold, most with their prediction id."""
     from features.values import ItemReader
-    from service.log import PredictionLog
+    from service.live import current
+    from service.prediction_log import PredictionLog
     from service.quotes import Details, quote
-    from store.live import current
     from store.sales import add_sales
 
     live = current(database)

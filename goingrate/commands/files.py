@@ -36,8 +36,8 @@ def init(
 ) -> None:
     """Write the spec for review, and store nothing."""
     from goingrate.settings import Settings
-    from training.files.source import Source
-    from training.importing import column_notes, init_spec
+    from ingest.files.source import Source
+    from ingest.importing import column_notes, init_spec
 
     path = Settings().spec
     spec = init_spec(path, Source(file, sheet, encoding, _warn), price, date)
@@ -57,7 +57,7 @@ def import_(
     """Store past sales. Rows that are already stored are not added again."""
     _collect_seldom()
     from goingrate.settings import Settings
-    from training.importing import import_files
+    from ingest.importing import import_files
 
     settings = Settings()
     with settings.database() as database:
@@ -94,8 +94,8 @@ def export(output: Output, as_json: AsJson = False) -> None:
     """Write out every stored sale."""
     _collect_seldom()
     from goingrate.settings import Settings
-    from training.exporting import export_sales
-    from training.specfile import current_spec
+    from ingest.exporting import export_sales
+    from ingest.spec_file import current_spec
 
     settings = Settings()
     with settings.database() as database:
@@ -113,9 +113,9 @@ def predict(
     """Price a file: its rows in order, with q10, q50 and q90."""
     _collect_seldom()
     from goingrate.settings import Settings
-    from store.live import current
-    from training.predicting import predict_file
-    from training.specfile import find_spec
+    from ingest.predicting import predict_file
+    from ingest.spec_file import find_spec
+    from service.live import current
 
     settings = Settings()
     with settings.database() as database:

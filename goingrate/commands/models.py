@@ -25,8 +25,8 @@ def train(
 ) -> None:
     """Learn from the stored sales, and promote the model if it is sound. Exits 3 if it is not promoted."""
     from goingrate.settings import Settings
+    from ingest.spec_file import current_spec
     from training import job
-    from training.specfile import current_spec
 
     settings = Settings()
     with settings.database() as database, progress_bar() as advance:

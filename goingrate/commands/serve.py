@@ -12,7 +12,7 @@ import typer
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
-    from store.live import Live
+    from service.live import Live
 
 # A lone prediction gives up the interpreter lock a dozen times. Beside a busy thread, it waits this long to
 # get it back each time; Python's default is 5 ms.
@@ -57,7 +57,7 @@ def worker() -> "ASGIApp":
 
 
 def _price_file(live: "Live", source: Path, target: Path) -> dict[str, Any]:
-    from training.predicting import predict_file  # brings pandas, which a worker need not load until now
+    from ingest.predicting import predict_file  # brings pandas, which a worker need not load until now
 
     warnings: list[str] = []
     return asdict(predict_file(live, source, target, warnings.append)) | {"warnings": warnings}

@@ -19,9 +19,9 @@ def skew(
 ) -> None:
     """Compare traffic with the training sales, and reported sales with their ranges. Exits 3 on drift or skew."""
     from goingrate.settings import Settings
-    from pricing.skew.report import items_report
-    from store.live import current
-    from store.monitoring import logged_report
+    from monitoring.logged_report import logged_report
+    from monitoring.report import items_report
+    from service.live import current
 
     if file and (last or since):
         raise BadInput("--last and --since choose among logged items. Give them or a file, not both.")
@@ -30,7 +30,7 @@ def skew(
         if live is None:
             raise BadInput("There is no model to check against. Make one with: goingrate train")
         if file:
-            from training.files import read_items
+            from ingest.item_rows import read_items
 
             report = items_report(live.model, live.version, read_items(file, live.model.spec, live.known_columns, note))
         else:

@@ -6,7 +6,7 @@ import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.staticfiles import StaticFiles
 
-from pricing import plots
+from monitoring import charts as plots
 
 _FILES = {path.name: path for path in (*Path(__file__).with_name("static").iterdir(), plots.plotly_js())}
 # plotly.js adds its rules to an empty <style>. Its sheet for maps, which the page has none of, stays blocked.

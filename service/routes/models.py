@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request
 from features.items import today
 from features.spec import Spec
 from service.answers import Features, ItemField, LiveModel, Promoted, Version, Versions
+from service.live import Live
 from service.serving import Served
 from store import registry
-from store.live import Live
 
 router = APIRouter(prefix="/v1", tags=["Models"])
 

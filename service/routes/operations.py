@@ -11,12 +11,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from features.errors import GoingrateError, Unavailable
-from pricing.skew.report import Report
+from monitoring.logged_report import logged_report
+from monitoring.report import Report
 from service.answers import Health
 from service.openapi import document
 from service.serving import Serving
 from store.database import Database
-from store.monitoring import logged_report
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from features.errors import BadInput, Unavailable
-from store.live import Live
+from service.live import Live
 
 # Prices the first file into the second. Gives the counts of rows, `first_problem` and `warnings`.
 PriceFile = Callable[[Live, Path, Path], dict[str, Any]]

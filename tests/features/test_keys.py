@@ -1,8 +1,8 @@
 import numpy as np
 
+from features.estimate.tokens import text_bytes, words
 from features.groups import mix
 from features.items import label_key
-from features.terms import text_bytes, words
 
 
 def test_the_hashes_that_saved_models_hold_never_change():

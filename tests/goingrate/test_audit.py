@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from ingest.spec_file import read_spec
 from tests.goingrate.test_models import run  # noqa: F401
 from tests.markets import watch_frame
 from tests.service.page.conftest import browser  # noqa: F401
-from training.specfile import read_spec
 
 MARKUP = "</script><img src=x onerror=document.title=1>[bold]<b>make</b>"
 

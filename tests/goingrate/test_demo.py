@@ -5,9 +5,9 @@ import pytest
 
 from features.errors import BadInput
 from goingrate.commands.demo import PRICED, SOLD, demo
+from goingrate.demo_market import watch_market
 from tests.main_job import clean_environment, listening
 from tests.servers import COMMAND
-from training.demo import watch_market
 
 
 def test_the_market_is_seeded():

@@ -7,8 +7,8 @@ import pytest
 from goingrate import output
 from goingrate.cli import main
 from goingrate.settings import Settings
+from service.live import current
 from store.database import open_database
-from store.live import current
 from store.sales import add_sales, stored_rows
 from store.specs import last_spec, save_spec
 from tests.databases import new_postgres_database

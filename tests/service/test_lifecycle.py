@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import update
 
 from features.spec import Spec
+from ingest.inference.default_features import default_features
 from store.registry import add_model, promote, rollback
 from store.specs import save_spec
 from store.tables import models, promotions
 from tests.markets import sales_of, watch_frame
 from tests.servers import metric, refusal, serving, until, watch_records
-from training.defaults import default_features
 from training.fitting import fit_model
 
 

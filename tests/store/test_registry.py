@@ -7,10 +7,10 @@ from sqlalchemy import event, update
 from features.columns import Column
 from features.errors import BadInput, GoingrateError, NotFound
 from pricing.predictor import predict
-from service.log import PredictionLog
-from store import live as following
+from service import live as following
+from service.live import current, market_at
+from service.prediction_log import PredictionLog
 from store import registry, tables
-from store.live import current, market_at
 from store.sales import undo_import, withdraw
 from store.specs import known_columns
 from tests.markets import watch_frame, watch_sales

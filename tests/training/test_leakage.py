@@ -10,7 +10,7 @@ from features.spec import Spec
 from pricing.predictor import predict
 from tests.markets import watch_sales, watch_spec
 from training.learning import learn
-from training.rehearsal import rehearse
+from training.rows import rehearse
 
 OTHER_KINDS = {
     "target": {"kind": "category", "column": "reference", "encoding": "target"},

@@ -8,10 +8,10 @@ import pytest
 
 from features.errors import BadInput
 from features.spec import Spec
+from ingest.inference.default_features import default_features
 from pricing.predictor import predict
 from pricing.saved import save
 from tests.markets import CONDITIONS, sales_of, watch_frame, watch_sales, watch_spec
-from training.defaults import default_features
 from training.fitting import fit_model
 from training.learning import learn
 from training.scoring import score, segments

@@ -1,0 +1,1 @@
+"""File formats: from a path to a table of cells as they were typed, and back."""

@@ -1,0 +1,122 @@
+"""From a path to tables, whatever the format."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Collection, Generator, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain, islice
+from typing import IO, cast
+
+from features.errors import BadInput
+from features.values.parsers import quoted
+from ingest.files.delimited import read_delimited, unguarded
+from ingest.files.records import read_json
+from ingest.files.source import Source
+from ingest.files.table import Rows, Table, build_table, with_non_items
+from ingest.files.typed import read_parquet, read_workbook
+
+READS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
+MOST_ROWS = 5_000_000  # of a file that is read whole
+# Where several fit equally well, the earlier is meant more often.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp1250", "cp932", "gb18030"]
+ENCODINGS += ["cp949", "cp950", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874"]
+
+
+def read_table(source: Source, known: Collection[str]) -> Table:
+    """The whole file, which is held in memory."""
+    with closing(read_tables(source, known, MOST_ROWS + 1)) as tables:
+        table = next(tables)
+    if len(table) > MOST_ROWS:
+        raise BadInput(f"{source.name} has more than the limit of {MOST_ROWS:,} rows. Split it.")
+    return table
+
+
+def read_tables(source: Source, known: Collection[str], rows: int) -> Generator[Table, None, None]:
+    """The file in parts of so many rows. `known` holds the plain names that its header is likely to have."""
+    if not source.path.is_file():
+        raise BadInput(f"{source.path} is not a file." if source.path.exists() else f"{source.path} does not exist.")
+    source.check_size(source.path.stat().st_size)
+    try:
+        with ExitStack() as stack:
+            stream: IO[bytes] = stack.enter_context(source.path.open("rb"))
+            if _start(stream).startswith(b"\x1f\x8b"):
+                stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
+            (header, records), is_delimited = _rows(source, stream, known, stack)
+            tables = iter(lambda: build_table(source.name, header, islice(records, rows)) or None, None)
+            if (first := next(tables, None)) is None:
+                raise BadInput(f"{source.name} has a header but no rows.")
+            for table in chain([first], tables):
+                for cells in table.columns.values() if is_delimited else ():
+                    cells.distinct[:] = [unguarded(cell) if cell[:1] in "'=" else cell for cell in cells.distinct]
+                yield with_non_items(table)
+    except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
+        raise BadInput(f"{source.name} is damaged or incomplete ({error}). Export it again.") from error
+    except UnicodeError as error:
+        raise BadInput(f"{source.name} is not text in one encoding ({error}). Save it as UTF-8.") from error
+
+
+def _start(stream: IO[bytes]) -> bytes:
+    start = stream.read(4)
+    stream.seek(0)
+    return start
+
+
+def _rows(source: Source, stream: IO[bytes], known: Collection[str], stack: ExitStack) -> tuple[Rows, bool]:
+    start, sample = _start(stream), _sample(source, stream)
+    if start == b"PAR1":
+        return read_parquet(source, stream), False
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return read_workbook(source, stream, known), False
+    try:
+        text = stack.enter_context(
+            io.TextIOWrapper(stream, source.encoding or _encoding(source, sample), "surrogateescape", "")
+        )
+    except LookupError as error:
+        raise BadInput(f"There is no encoding called {quoted(source.encoding)}. Try utf-8 or cp1252.") from error
+
+    def lines() -> Iterator[str]:
+        text.seek(0)
+        return chain(filter(None, [text.readline().removeprefix("\ufeff")]), text)
+
+    opening = next((line.lstrip() for line in lines() if line.strip()), "")
+    if (
+        opening[:1] == "{"
+        or opening[:2].strip() in ("[", "[{", "[]")
+        or "json" in "".join(source.path.suffixes[-2:]).lower()
+    ):
+        return read_json(source.name, lines), False
+    return read_delimited(source.name, lines(), known), True
+
+
+def _sample(source: Source, stream: IO[bytes]) -> bytes:
+    """The part of the file that says most about its encoding. The whole is measured on the way."""
+    sample = b""
+    for block in iter(partial(stream.read, 1 << 20), b""):
+        source.check_size(stream.tell())
+        if stream.tell() == len(block) and block.count(0) > len(block) / 20:  # UTF-16 cannot be split by byte
+            sample = block[: 1 << 16]
+        elif len(sample) < 1 << 14 and not block.isascii():
+            lines = block.splitlines(keepends=True)[stream.tell() > len(block) :]
+            sample += b"".join(islice((line for line in lines if not line.isascii() and line[-1] < 128), 200))
+    stream.seek(0)
+    return sample
+
+
+def _encoding(source: Source, sample: bytes) -> str:
+    if not sample:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    wide = [name for name in ENCODINGS if name.startswith(("utf_16", "utf_32")) and 0 not in sample[:4000]]
+    matches = from_bytes(sample, cp_isolation=[name for name in ENCODINGS if name not in wide], threshold=9)
+    fits = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    if not fits:
+        raise BadInput(f"{source.name} is not a table in a format that can be read: {', '.join(READS)}.")
+    is_utf_8 = "utf_8" in fits and sample.count(0) < len(sample) / 20
+    name = "utf_8" if is_utf_8 else min(fits, key=lambda name: fits[name] + 0.02 * ENCODINGS.index(name))
+    if not name.startswith("utf"):
+        source.warn(f"{source.name} was read as {name}. If its letters look wrong, name another with --encoding.")
+    return name

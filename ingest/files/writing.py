@@ -1,0 +1,144 @@
+"""Tables written out. A file appears whole or not at all, and text in it never becomes a formula."""
+
+import csv
+import gzip
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date, datetime
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from features.errors import BadInput
+from features.values.dates import day_of, iso
+from features.values.numbers import number_text, plain_number
+from ingest.files.delimited import FORMULA
+from ingest.files.table import Table
+
+WRITES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".json", ".jsonl")
+SHEET_ROWS, SHEET_CELL = 1_048_576, 32_767
+
+
+def check_target(path: Path) -> str:
+    """The format that a file's name asks for."""
+    suffix = next((suffix for suffix in WRITES if path.name.lower().endswith(suffix)), None)
+    if suffix is None:
+        raise BadInput(f"Cannot write {path.name}: its name must end in one of {', '.join(WRITES)}.")
+    if not path.parent.is_dir() or path.is_dir():
+        raise BadInput(f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}.")
+    return suffix
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which takes the place of `path` only if all goes well."""
+    path = path.resolve()
+    draft = path.with_name(f".goingrate-{os.getpid()}-{os.urandom(4).hex()}.part")
+    try:
+        draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_tables(path: Path, parts: Iterable[Table], types: Mapping[str, set[type]] | None = None) -> None:
+    """Parquet needs the `types` of each column's cells in advance, if there are several parts."""
+    suffix = check_target(path)
+    with replacing(path) as draft:
+        if suffix == ".xlsx":
+            _workbook(draft, parts)
+        elif suffix == ".parquet":
+            _parquet(draft, parts, types or {})
+        elif suffix in (".json", ".jsonl"):
+            _json(draft, parts, as_list=suffix == ".json")
+        else:
+            _delimited(draft, parts, suffix)
+
+
+def _rows(table: Table, written: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:
+    return zip(*(cells.map(written).tolist() for cells in table.columns.values()), strict=True)
+
+
+def _plain(cell: Any) -> Any:
+    if cell is None or isinstance(cell, str | int):
+        return cell
+    return plain_number(cell) if isinstance(cell, float) else iso(day_of(cell)) if isinstance(cell, date) else str(cell)
+
+
+def _field(cell: Any) -> str:
+    if type(cell) is str:
+        return "'" + cell if FORMULA.match(cell) else cell
+    return number_text(plain_number(cell)) if type(cell) is float else "" if cell is None else str(_plain(cell))
+
+
+def _delimited(draft: Path, parts: Iterable[Table], suffix: str) -> None:
+    opener: Any = gzip.open if suffix.endswith(".gz") else open
+    with opener(draft, "wt", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if "tsv" in suffix else ",")
+        for part, table in enumerate(parts):
+            if part == 0:
+                texts = chain(table.header, *(cells.distinct for cells in table.columns.values()))
+                if not all(cell.isascii() for cell in texts if type(cell) is str):
+                    file.write("\ufeff")  # or Excel garbles the accents
+                writer.writerow(map(_field, table.header))
+            writer.writerows(_rows(table, _field))
+
+
+def _json(draft: Path, parts: Iterable[Table], as_list: bool) -> None:
+    lines = (json.dumps(dict(zip(table.columns, row, strict=True))) for table in parts for row in _rows(table, _plain))
+    with draft.open("w", encoding="utf-8") as file:
+        file.write("[\n" * as_list + next(lines, ""))
+        file.writelines("," * as_list + "\n" + line for line in lines)
+        file.write("\n" + "]\n" * as_list)
+
+
+def _workbook(draft: Path, parts: Iterable[Table]) -> None:
+    import xlsxwriter
+
+    def cell_of(cell: Any) -> Any:
+        if isinstance(cell, str):
+            if len(cell) > SHEET_CELL:
+                raise BadInput(f"A cell of a workbook holds {SHEET_CELL:,} characters at most. Write a .csv file.")
+            return cell.encode(errors="replace").decode() or None
+        is_naive = isinstance(cell, date) and getattr(cell, "tzinfo", None) is None
+        return cell if is_naive else str(cell) if isinstance(cell, int) and abs(cell) > 1e15 else _plain(cell)
+
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "default_date_format": "yyyy-mm-dd"}
+    with xlsxwriter.Workbook(draft, options) as book:
+        sheet, line = book.add_worksheet(), 0
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # never a formula or a link
+        for table in parts:
+            for row in [table.header] * (line == 0) + list(_rows(table, cell_of)):
+                if line == SHEET_ROWS:
+                    raise BadInput(f"A workbook holds {SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
+                sheet.write_row(line, 0, row)
+                line += 1
+
+
+def _parquet(draft: Path, parts: Iterable[Table], types: Mapping[str, set[type]]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    arrow: list[tuple[set[type], Any]] = [({bool}, pa.bool_()), ({int}, pa.int64()), ({int, float}, pa.float64())]
+    arrow += [({date}, pa.date32()), ({datetime}, pa.timestamp("us"))]
+
+    def array(name: str, distinct: list[Any]) -> Any:
+        found = types[name] if name in types else {type(cell) for cell in distinct if cell is not None}
+        if kind := next((kind for python, kind in arrow if found and found <= python), None):
+            return pa.array([None if cell == "" else cell for cell in distinct], kind)
+        return pa.array(
+            [None if cell in (None, "") else str(_plain(cell)).encode(errors="replace") for cell in distinct],
+            pa.string(),
+        )
+
+    with ExitStack() as stack:
+        for part, table in enumerate(parts):
+            batch = pa.table(
+                {name: array(name, cells.distinct).take(cells.codes) for name, cells in table.columns.items()}
+            )
+            if part == 0:
+                writer = stack.enter_context(pyarrow.parquet.ParquetWriter(draft, batch.schema))
+            writer.write_table(batch)

@@ -1,0 +1,107 @@
+"""`goingrate.toml`: the spec as a person reads and edits it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from features.columns import Column, plain_name
+from features.errors import BadInput
+from features.kinds.lookup import Lookup
+from features.spec import Spec
+from ingest.conventions import observe, settle
+from ingest.files.reading import read_table
+from ingest.files.source import Source
+from ingest.files.writing import replacing
+from ingest.inference.roles import named
+from ingest.inference.types import infer_column
+from ingest.item_rows import parse_items
+from store.database import Database
+from store.specs import last_spec
+
+COLUMNS = """\
+# type: number, category, grade (with its levels, worst first), date, text, vector or ignore.
+# within: the coarser category that it nests in. show: may appear in comparables.
+# An ignored column is not stored. To bring one in, give it a type and a feature, and import the files again."""
+FEATURES = "# What the model reads. `goingrate audit` tells which of them earn their place."
+
+
+def read_spec(path: Path) -> Spec:
+    try:
+        spec = Spec.from_dict(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.name)
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise BadInput(f"{path.name} is not valid TOML in UTF-8: {error}.") from error
+    settings = spec.to_dict()
+    for name, feature in spec.features.items():
+        if isinstance(feature, Lookup):
+            settings["features"][name]["rows"] = _side_table(path.parent / feature.file, feature, spec)
+    return Spec.from_dict(settings, path.name)
+
+
+def find_spec(path: Path, database: Database) -> Spec | None:
+    return read_spec(path) if path.exists() else last_spec(database)
+
+
+def current_spec(path: Path, database: Database) -> Spec:
+    spec = find_spec(path, database)
+    if spec is None:
+        raise BadInput(f"There is no {path} and no sale is stored here yet. Start with: goingrate import FILE")
+    return spec
+
+
+def write_spec(spec: Spec, path: Path, heading: str = "") -> None:
+    settings = spec.to_dict()
+    columns, features = settings.pop("columns"), settings.pop("features")
+    lines = [f"# {line}".rstrip() for line in heading.splitlines()]
+    lines += [tomlkit.dumps(settings), "[columns]", COLUMNS, *map(_line, columns, columns.values())]
+    lines += ["", "[features]", FEATURES, *map(_line, features, features.values())]
+    _save(path, "\n".join(lines) + "\n")
+
+
+def amend_spec(path: Path, before: Spec, after: Spec) -> None:
+    """Write in the conventions that a file has shown, leaving the user's comments and layout as they are."""
+    document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    if after.currency != before.currency:
+        document["currency"] = after.currency
+    for name, column in after.columns.items():
+        for setting, value in column:
+            if value != getattr(before.columns[name], setting):
+                document["columns"][name][setting] = value
+    _save(path, tomlkit.dumps(document))
+
+
+def _save(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _line(name: str, settings: dict[str, Any]) -> str:
+    pairs = (
+        f"{key} = {tomlkit.item(_short(key, value)).as_string()}" for key, value in settings.items() if key != "rows"
+    )
+    return f"{tomlkit.key(name).as_string()} = {{ {', '.join(pairs)} }}"
+
+
+def _short(setting: str, value: Any) -> Any:
+    """A key of one column is written without brackets."""
+    if setting in ("of", "fallback") and isinstance(value, list):
+        return [_short("by", key) for key in value]
+    return value[0] if setting in ("by", "on") and isinstance(value, list) and len(value) == 1 else value
+
+
+def _side_table(path: Path, lookup: Lookup, spec: Spec) -> list[list[Any]]:
+    wanted = (*lookup.on, lookup.value)
+    table = read_table(Source(path), {plain_name(name) for name in wanted})
+    table = table.without(table.faults)
+    matched = {name: named(table, name, "a lookup in the spec") for name in wanted}
+    value = infer_column("value", table.columns[matched[lookup.value]], 0)
+    columns = {name: spec.columns[name] for name in lookup.on}
+    columns[lookup.value] = Column(type="number" if value.type == "number" else "category")
+    items, problems = parse_items(table, settle(columns, observe(table, columns, matched), lambda text: None), matched)
+    if problems:
+        raise BadInput(f"{table.name}, line {table.lines[min(problems)]}: {problems[min(problems)]}")
+    return [
+        [None if cell != cell else cell for cell in row]
+        for row in zip(*(items[name].tolist() for name in wanted), strict=True)
+    ]

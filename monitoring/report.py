@@ -1,0 +1,73 @@
+"""The three answers, and the one status that they add up to."""
+
+from dataclasses import dataclass, replace
+
+from features.items import Array, Items
+from monitoring.logged import sample_rows
+from monitoring.outcomes import Outcomes
+from monitoring.replay import Replay
+from monitoring.signals import signals
+from monitoring.traffic import FEWEST_ROWS, Finding, Status, find_drift, worst_first
+from pricing.model import Model
+from pricing.predictor import predict
+
+MOST_COMPARED = 2_000  # any shift past a floor is significant with this many rows
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """A sample of `rows` items, with the live model's features and its ranges before the market adjustment."""
+
+    rows: int
+    items: Items
+    matrix: Array
+    frozen: Array
+    dropped: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    status: Status
+    rows: int
+    compared: int  # the sample of them that was set against the snapshot
+    dropped: int  # items priced in the same time that the log could not keep
+    model_version: int
+    columns: list[Finding]
+    features: list[Finding]
+    predictions: list[Finding]
+    replay: Replay
+    outcomes: Outcomes
+
+
+def items_report(model: Model, version: int, items: Items) -> Report:
+    """Items that were never served have nothing to replay and no outcomes."""
+    sample = items.take(sample_rows(len(items), MOST_COMPARED))
+    ranges = predict(model, sample)
+    return make_report(model, version, Traffic(len(items), sample, ranges.matrix, ranges.frozen), Replay(), Outcomes())
+
+
+def make_report(model: Model, version: int, traffic: Traffic, replay: Replay, outcomes: Outcomes) -> Report:
+    found = find_drift(model.snapshot, signals(model.state, traffic.items, traffic.matrix, traffic.frozen))
+    status: Status = "ok" if len(traffic.items) >= FEWEST_ROWS else "not_enough_data"
+    if outcomes.status == "drift" or any(f.status == "drift" for findings in found.values() for f in findings):
+        status = "drift"
+    return Report(
+        status="skew" if replay.mismatched else status,
+        rows=traffic.rows,
+        compared=len(traffic.items),
+        dropped=traffic.dropped,
+        model_version=version,
+        columns=worst_first(found["column"]),
+        features=worst_first([_with_replay(finding, replay) for finding in found["feature"]]),
+        predictions=worst_first(found["prediction"]),
+        replay=replay,
+        outcomes=outcomes,
+    )
+
+
+def _with_replay(finding: Finding, replay: Replay) -> Finding:
+    count = replay.features.get(finding.name)
+    if not count:
+        return finding
+    reason = f"{finding.name}: the served value differs from its recomputation in {count} of {replay.checked} items"
+    return replace(finding, status="skew", reason=reason)

@@ -1,0 +1,97 @@
+"""Where pricing runs: lone items together on the event loop, longer work in slices beside it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from features.errors import BadInput
+from pricing.predictor import Ranges
+from service import limits
+from service.bodies import Body
+from service.live import Live
+from service.prediction_log import PredictionLog
+from service.problems import overloaded
+from service.quotes import Answer, Details, Row, quote
+from service.serving import Serving
+
+Waiting = tuple[Body, "asyncio.Future[Answer]"]
+
+# A slice is some 10 ms of work: the longest that one long request keeps another waiting.
+SLICE_ITEMS = 500
+DETAILED_SLICE_ITEMS = 10
+_PLAIN = Details(comparables=0, explain=False)
+
+
+class Quoter:
+    def __init__(self, serving: Serving, log: PredictionLog) -> None:
+        self.priced = 0
+        self._serving = serving
+        self._log = log
+        self._waiting: list[Waiting] = []
+        # One thread, because each further one would take its turn at the interpreter lock ahead of lone items.
+        self._thread = ThreadPoolExecutor(1, "pricing")
+
+    def one(self, body: Body) -> "asyncio.Future[Answer]":
+        """Prices the item with any others that arrive in the same turn of the event loop."""
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._answer_waiting)
+        elif len(self._waiting) >= limits.WAITING_ITEMS:
+            raise overloaded()
+        answer = loop.create_future()
+        self._waiting.append((body, answer))
+        return answer
+
+    async def many(
+        self, live: Live, bodies: list[Body], rows: list[Row], details: Details
+    ) -> AsyncIterator[list[Answer]]:
+        loop = asyncio.get_running_loop()
+        size = DETAILED_SLICE_ITEMS if details.wanted else SLICE_ITEMS
+        for start in range(0, len(rows), size):
+            part = slice(start, start + size)
+            ranges, answers = await loop.run_in_executor(self._thread, quote, live, rows[part], details)
+            self._record(live, bodies[part], ranges, answers)
+            yield answers
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _answer_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        self._answer(waiting)
+
+    def _answer(self, waiting: Sequence[Waiting]) -> None:
+        try:
+            self._answer_together(waiting)
+        except Exception as error:
+            # Each is tried alone, so that whichever item caused this fails no other.
+            for body, answer in waiting:
+                if len(waiting) > 1:
+                    self._answer([(body, answer)])
+                elif not answer.done():
+                    answer.set_exception(error)
+
+    def _answer_together(self, waiting: Sequence[Waiting]) -> None:
+        served = self._serving.require()
+        bodies, rows, futures = [], [], []
+        for body, future in waiting:
+            if future.done():  # refused already, or cancelled at shutdown
+                continue
+            try:
+                rows.append(served.reader.read(body))
+            except BadInput as error:
+                future.set_exception(error)
+            else:
+                bodies.append(body)
+                futures.append(future)
+        if rows:
+            ranges, answers = quote(served.live, rows, _PLAIN)
+            self._record(served.live, bodies, ranges, answers)
+            for future, answer in zip(futures, answers, strict=True):
+                future.set_result(answer)
+
+    def _record(self, live: Live, bodies: list[Body], ranges: Ranges, answers: list[Answer]) -> None:
+        ids = self._log.record(live.version, live.revision, bodies, ranges)
+        for answer, prediction_id in zip(answers, ids, strict=True):
+            answer["prediction_id"] = prediction_id
+        self.priced += len(answers)
