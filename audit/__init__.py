@@ -1,1 +1,1 @@
-"""Which features and columns earn their place, judged on sales that the model has not seen."""
+"""Studies that refit a spec and store nothing: which features earn their place, ablations and the backtest."""

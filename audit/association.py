@@ -1,4 +1,8 @@
-"""What can be told from values alone: which are near copies, and how much of the price each explains by itself."""
+"""What can be told from values alone: which are near copies, and how much of the price each explains by itself.
+
+Two numbers are compared by rank correlation, and a label with anything by mutual information. Near copies are then the
+clusters of complete linkage, so that every two members are close.
+"""
 
 from itertools import combinations
 from typing import NamedTuple
@@ -8,25 +12,25 @@ from scipy import stats
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from features.feature import grade_ranks
-from features.groups import look_up
+from features.groups import look_up, smoothed_means
 from features.items import Array, Items
 from features.pipeline import State
 from features.spec import Spec
 
 NEAR_COPY = 0.8  # the least association between any two members of a group
-BINS = 24
+BINS = 24  # of a number: fine enough for a curve, and each holds a hundred of the rows compared
 SMOOTHING = 5.0  # a bin needs this many sales to count as much as the overall mean
 
 
-class Line(NamedTuple):
-    """One column's or feature's values: keys of labels, or numbers with NaN for missing."""
+class Variable(NamedTuple):
+    """One column's or feature's values: hashes of labels, or numbers with NaN for missing."""
 
-    values: Array
-    labelled: bool
+    values: Array  # (items,)
+    is_label: bool
 
-    def bins(self, count: int = BINS, like: "Line | None" = None) -> Array:
-        """A key for each label, or for each span of numbers that holds an equal share of `like`."""
-        if self.labelled:
+    def bins(self, count: int = BINS, like: "Variable | None" = None) -> Array:
+        """(items,) a code for each label, or for each span of numbers that holds an equal share of `like`."""
+        if self.is_label:
             return np.nan_to_num(self.values, nan=-1).astype(np.int64)
         known = (like or self).values
         known = known[~np.isnan(known)]
@@ -36,55 +40,54 @@ class Line(NamedTuple):
         return np.where(np.isnan(self.values), -1, np.searchsorted(edges, self.values))
 
 
-def column_lines(spec: Spec, items: Items) -> dict[str, Line]:
+def column_variables(spec: Spec, items: Items) -> dict[str, Variable]:
     """Text and vectors have none."""
-    lines = {}
+    variables = {}
     for name, column in spec.fields.items():
         if column.type == "category":
-            lines[name] = Line(items.keys(name), True)
+            variables[name] = Variable(items.hashes(name), True)
         elif column.type in ("grade", "number", "date"):
-            lines[name] = Line(grade_ranks(column, items.keys(name)) if column.levels else items[name], False)
-    return lines
+            variables[name] = Variable(grade_ranks(column, items.hashes(name)) if column.levels else items[name], False)
+    return variables
 
 
-def feature_lines(state: State, matrix: Array) -> dict[str, Line]:
-    lines = {}
+def feature_variables(state: State, matrix: Array) -> dict[str, Variable]:
+    variables = {}
     for name, feature in state.spec.features.items():
         block = matrix[:, state.slices[name]]
         if block.shape[1] > 1 and not feature.is_price:  # one-hot
-            lines[name] = Line(block @ np.arange(1.0, block.shape[1] + 1), True)
+            variables[name] = Variable(block @ np.arange(1.0, block.shape[1] + 1), True)
         else:
-            lines[name] = Line(block[:, 0], feature.is_categorical)
-    return lines
+            variables[name] = Variable(block[:, 0], feature.is_categorical)
+    return variables
 
 
-def explained(known: Line, log_prices: Array, new: Line, new_log_prices: Array) -> float:
+def explained(known: Variable, log_prices: Array, new: Variable, new_log_prices: Array) -> float:
     """The R² on new sales of the mean log price of each label or bin."""
-    keys, bins = np.unique(known.bins(), return_inverse=True)
-    mean = log_prices.mean()
-    offsets = np.bincount(bins, log_prices - mean) / (np.bincount(bins) + SMOOTHING)
-    left = new_log_prices - mean - look_up(keys, offsets, new.bins(like=known), 0.0)
-    return float(1 - left.var() / new_log_prices.var()) if np.ptp(new_log_prices) else 0.0
+    codes, bin_of = np.unique(known.bins(), return_inverse=True)
+    means = smoothed_means(bin_of, log_prices, len(codes), SMOOTHING)
+    residuals = new_log_prices - look_up(codes, means, new.bins(like=known), log_prices.mean())
+    return float(1 - residuals.var() / new_log_prices.var()) if np.ptp(new_log_prices) else 0.0
 
 
-def rank_correlations(lines: list[Array]) -> Array:
-    """Without sign. A missing number takes the middle rank, and a constant goes with nothing."""
-    ranks = stats.rankdata(np.array(lines, float), axis=1, nan_policy="omit")
+def _rank_correlations(variables: list[Array]) -> Array:
+    """Of each pair, without sign. A missing number takes the middle rank, and a constant goes with nothing."""
+    ranks = stats.rankdata(np.array(variables, float), axis=1, nan_policy="omit")
     ranks = np.nan_to_num(ranks - (np.isfinite(ranks).sum(axis=1, keepdims=True) + 1) / 2)
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9)
     return np.asarray(np.abs(ranks @ ranks.T))
 
 
-def near_copies(names: list[str], lines: dict[str, Line]) -> list[tuple[str, ...]]:
-    """Every name in one group. A name that has no line stands alone."""
-    compared = [name for name in names if name in lines]
+def near_copies(names: list[str], variables: dict[str, Variable]) -> list[tuple[str, ...]]:
+    """Every name in one group. A name that has no variable stands alone."""
+    compared = [name for name in names if name in variables]
     clusters: dict[str, object] = {}
     if len(compared) > 1:
-        own = [lines[name] for name in compared]
-        correlations = rank_correlations([line.values for line in own])
-        codes = [np.unique(line.bins(), return_inverse=True)[1] for line in own]
+        own = [variables[name] for name in compared]
+        correlations = _rank_correlations([variable.values for variable in own])
+        codes = [np.unique(variable.bins(), return_inverse=True)[1] for variable in own]
         distances = [
-            1 - (_shared_information(codes[a], codes[b]) if own[a].labelled or own[b].labelled else correlations[a, b])
+            1 - (_shared_information(codes[a], codes[b]) if own[a].is_label or own[b].is_label else correlations[a, b])
             for a, b in combinations(range(len(own)), 2)
         ]
         tree = linkage(np.maximum(distances, 0), "complete")

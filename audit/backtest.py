@@ -1,28 +1,42 @@
 """Replays history: what would have been quoted for each sale, against what it sold for."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from features.errors import BadInput
 from features.items import Array, Sales
 from features.spec import Spec
-from pricing.market import follow, iso_day
+from features.values.dates import iso_day
+from pricing.market import follow
 from pricing.predictor import predict
-from training.fitting import FEWEST_SALES, Progress, fit_model, require_enough
-from training.parallel import refit_all
+from pricing.scores import Scorecard, Segment
+from training.fitting import FEWEST_TO_FIT, fit_model
+from training.parallel import Progress, no_progress, parallel_map
 from training.scoring import baselines, scorecard
+from training.splits import Split, cross_validation, periods, require_sales
 
 FROZEN = "frozen"  # among the baselines: the same models, with no sale reported to them
 
 
-class Round(NamedTuple):
-    """The rows that one model learns from, and those that it prices."""
+@dataclass(frozen=True)
+class Round(Segment):
+    learned_from: int
 
-    name: str
-    learned: Array
-    priced: Array
+
+@dataclass(frozen=True)
+class Backtest(Scorecard):
+    """The scores of all the rounds together."""
+
+    method: Literal["rolling", "folds"]
+    by_round: list[Round]
+
+
+class Quoted(NamedTuple):
+    ranges: Array  # (held-out sales, 3)
+    baselines: dict[str, Array]
 
 
 def backtest(
@@ -32,59 +46,49 @@ def backtest(
     since: float | None = None,
     seed: int = 0,
     cluster: str | None = None,
-    progress: Progress | None = None,
-) -> dict[str, Any]:
-    """A scorecard of all the rounds together, with `by_round` added. `since` is the first day to replay."""
-    require_enough(len(sales), 2 * FEWEST_SALES)
+    progress: Progress = no_progress,
+) -> Backtest:
+    """`since` is the first day to replay."""
+    require_sales(len(sales), 2 * FEWEST_TO_FIT)
     if since is not None and spec.date is None:
         raise BadInput("--since needs dates, and these sales have no date column.")
-    periods = rolling(sales, refits, since) if spec.date else []
-    rounds = periods or folds(len(sales), refits, seed)
-    quotes = refit_all(partial(replay, spec, sales, bool(periods), seed), rounds, cluster, progress)
-
-    by_round = []
-    for (name, learned, priced), (ranges, others) in zip(rounds, quotes, strict=True):
-        card = scorecard(spec, sales.take(priced), ranges, others)
-        by_round.append({"name": name, "learned_from": len(learned), **card["model"], "baselines": card["baselines"]})
-    card = scorecard(
-        spec,
-        sales.take(np.concatenate([each.priced for each in rounds])),
-        np.concatenate([ranges for ranges, _ in quotes]),
-        {name: np.concatenate([others[name] for _, others in quotes]) for name in card["baselines"]},
-    )
-    return {"method": "rolling" if periods else "folds", **card, "by_round": by_round}
-
-
-def rolling(sales: Sales, refits: int, since: float | None) -> list[Round]:
-    """Periods of whole days and about equal sales, by default over the newer half. Empty if the dates allow none."""
-    days = np.floor(sales.days)
-    ordered = np.sort(days)
-    earliest = ordered[FEWEST_SALES - 1] + 1
-    if since is not None and since > ordered[-1]:
-        raise BadInput(f"--since is after the last sale, on {iso_day(ordered[-1])}.")
-    if since is not None and since < earliest:
-        raise BadInput(f"A model needs {FEWEST_SALES} earlier sales, so --since can be {iso_day(earliest)} or later.")
-    left = ordered[ordered >= (max(ordered[len(days) // 2], earliest) if since is None else since)]
-    rounds: list[Round] = []
-    while len(left):  # shared out afresh each time, since one busy day can hold several periods' worth
-        first, last = left[0], left[(len(left) - 1) // (refits - len(rounds))]
-        priced = np.flatnonzero((days >= first) & (days <= last))
-        rounds.append(Round(f"{iso_day(first)} to {iso_day(last)}", np.flatnonzero(days < first), priced))
-        left = left[left > last]
-    return rounds
-
-
-def folds(count: int, refits: int, seed: int) -> list[Round]:
-    """Random parts, each priced by a model of all the others."""
-    if refits < 2:
+    rolling = periods(sales, refits, _first_day(sales, since)) if spec.date else []
+    if not rolling and refits < 2:
         raise BadInput("With no dates to replay, the sales are split into folds, so --refits must be 2 or more.")
-    fold = np.random.default_rng(seed).permutation(count) % refits
-    return [Round(f"Fold {at + 1}", np.flatnonzero(fold != at), np.flatnonzero(fold == at)) for at in range(refits)]
+    splits = rolling or cross_validation(sales, refits, np.random.default_rng(seed))
+    quoted = parallel_map(partial(quote_round, spec, bool(rolling), seed), splits, cluster, progress)
+
+    rounds = []
+    for number, ((earlier, held_out), own) in enumerate(zip(splits, quoted, strict=True), 1):
+        name = f"{iso_day(held_out.days.min())} to {iso_day(held_out.days.max())}" if rolling else f"Fold {number}"
+        card = scorecard(spec, held_out, *own)
+        rounds.append(Round(**vars(card.model), name=name, baselines=card.baselines, learned_from=len(earlier)))
+    overall = scorecard(
+        spec,
+        Sales.join([split.held_out for split in splits]),
+        np.concatenate([own.ranges for own in quoted]),
+        {name: np.concatenate([own.baselines[name] for own in quoted]) for name in quoted[0].baselines},
+    )
+    return Backtest(**vars(overall), method="rolling" if rolling else "folds", by_round=rounds)
 
 
-def replay(spec: Spec, sales: Sales, live: bool, seed: int, rows: Round) -> tuple[Array, dict[str, Array]]:
-    """One round's ranges and its baselines'. If `live`, each sale is reported to the model at the end of its day."""
-    learned, priced = sales.take(rows.learned), sales.take(rows.priced)
-    model, others = fit_model(spec, learned, seed), baselines(spec, learned, priced)
-    frozen = predict(model, priced.items).prices
-    return (follow(model, priced).quoted, {FROZEN: frozen} | others) if live else (frozen, others)
+def quote_round(spec: Spec, is_live: bool, seed: int, split: Split) -> Quoted:
+    """If `is_live`, each sale is reported to the model at the end of its day."""
+    model, others = fit_model(spec, split.earlier, seed).model, baselines(spec, *split)
+    frozen = predict(model, split.held_out.items).ranges
+    return (
+        Quoted(follow(model, split.held_out).quoted, {FROZEN: frozen} | others) if is_live else Quoted(frozen, others)
+    )
+
+
+def _first_day(sales: Sales, since: float | None) -> float:
+    """By default, the newer half is replayed."""
+    days = np.sort(np.floor(sales.days))
+    earliest = days[FEWEST_TO_FIT - 1] + 1
+    if since is None:
+        return float(max(days[len(days) // 2], earliest))
+    if since > days[-1]:
+        raise BadInput(f"--since is after the last sale, on {iso_day(days[-1])}.")
+    if since < earliest:
+        raise BadInput(f"A model needs {FEWEST_TO_FIT} earlier sales, so --since can be {iso_day(earliest)} or later.")
+    return since

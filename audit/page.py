@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from audit.report import Audit
-from audit.verdicts import Finding
+from audit.verdicts import Assessment
 from ingest.files.writing import replacing
 from monitoring.charts import COLOURS, CONFIG, TEMPLATE, as_text, plotly_js
 
@@ -18,9 +18,9 @@ MEASURES = {"held_out": "Rise in held-out loss", "gain": "Share of gain", "shap"
 
 def write_page(audit: Audit, path: Path) -> None:
     figures = {"ladder": _ladder(audit), "gain": _gain_against_held_out(audit.features)}
-    for side, found in (("columns", audit.columns), ("features", audit.features)):
+    for subject, found in (("columns", audit.columns), ("features", audit.features)):
         figures |= {
-            f"{side}-{key}": _against_nulls(found[:MOST_BARS], key, audit.shadows[side][key]) for key in MEASURES
+            f"{subject}-{key}": _against_nulls(found[:MOST_BARS], key, audit.shadows[subject][key]) for key in MEASURES
         }
     pages = Environment(loader=PackageLoader("audit", "."), autoescape=True, undefined=StrictUndefined)
     page = pages.get_template("page.html").render(
@@ -43,7 +43,7 @@ def _ladder(audit: Audit) -> Figure:
     return {"data": [bars], "layout": _rows(names, "Pinball loss on held-out sales", 38)}
 
 
-def _gain_against_held_out(features: list[Finding]) -> Figure:
+def _gain_against_held_out(features: list[Assessment]) -> Figure:
     leading = sorted(features, key=lambda feature: -feature.mean_gain)[:3]
     data = [
         {
@@ -67,23 +67,26 @@ def _gain_against_held_out(features: list[Finding]) -> Figure:
     return {"data": data, "layout": axes | {"showlegend": True, "height": 380}}
 
 
-def _against_nulls(found: list[Finding], measure: str, shadow: float | None) -> Figure:
-    names = [as_text(finding.name) for finding in found]
+def _against_nulls(found: list[Assessment], measure: str, shadow: float | None) -> Figure:
+    names = [as_text(assessment.name) for assessment in found]
     band = {
         "name": "prices shuffled",
         "type": "bar",
         "orientation": "h",
         "y": names,
-        "x": [finding.shuffled[measure] for finding in found],
+        "x": [assessment.shuffled[measure] for assessment in found],
         "marker": {"color": COLOURS["tint"]},
     }
     points = {
         "name": "as measured",
         "mode": "markers",
         "y": names,
-        "x": [finding.mean_gain if measure == "gain" else getattr(finding, measure) for finding in found],
-        "error_x": {"array": [2 * finding.held_out_spread for finding in found], "visible": measure == "held_out"},
-        "marker": {"size": 8, "color": [VERDICTS[finding.verdict] for finding in found]},
+        "x": [assessment.mean_gain if measure == "gain" else getattr(assessment, measure) for assessment in found],
+        "error_x": {
+            "array": [2 * assessment.held_out_spread for assessment in found],
+            "visible": measure == "held_out",
+        },
+        "marker": {"size": 8, "color": [VERDICTS[assessment.verdict] for assessment in found]},
     }
     line = {"type": "line", "x0": shadow, "x1": shadow, "yref": "paper", "y0": 0, "y1": 1}
     shapes = [] if shadow is None else [line | {"line": {"dash": "dot", "width": 1.5, "color": COLOURS["ink"]}}]

@@ -4,23 +4,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit.ablation import Refit, compare, quote
-from audit.floor import Floor, noise_floor
+from audit.ablation import Refit, compare, held_out_ranges
+from audit.association import column_variables
 from audit.significance import in_time_order
 from audit.study import study
 from audit.variants import without_features
-from audit.verdicts import Finding, findings, has_high_gain, likely_leaks
-from features.items import Sales
-from features.pipeline import anchor
+from audit.verdicts import Assessment, assess, has_high_gain, likely_leaks
+from features.items import Array, Sales
 from features.spec import Spec
-from training.fitting import Progress
-from training.parallel import refit_all
-from training.scoring import Scores, losses, score, split
+from pricing.scores import LEVELS, Scores, losses, pinball, score
+from training.parallel import Progress, no_progress, parallel_map, stage
+from training.splits import hold_out
 
-SHUFFLES = 3
+SHUFFLES = 3  # fits on shuffled prices; they only draw a band in the plots
 CHALLENGED = 2  # features of the highest gain, which are also judged by a refit without them
 FAMILIES = ("raw columns", "lookups", "ratios", "group statistics", "estimate")  # the rest follow, in the spec's order
 STUDY_SHARE = 0.65  # of the progress bar
+FEWEST_PAIRS = 30  # for the noise floor: three in each tail
+FLOOR_BINS = 20  # two numbers are alike if they fall in the same twentieth of the sales
+
+
+@dataclass(frozen=True)
+class NoiseFloor:
+    """The loss that is left when like items sell for different prices."""
+
+    pairs: int
+    pinball: float
+    model: float  # its loss on the held-out sale of each pair
 
 
 @dataclass(frozen=True)
@@ -33,13 +43,13 @@ class Rung(Scores):
 class Audit:
     sales: int
     judged: int  # held-out sales behind the verdicts
-    features: list[Finding]
-    columns: list[Finding]
+    features: list[Assessment]
+    columns: list[Assessment]
     shadows: dict[str, dict[str, float | None]]  # the best shadow's measures, among the features and the columns
     zero_gain: list[str]
     unread: list[str]  # columns that no feature reads
     ladder: list[Rung]
-    noise_floor: Floor | None
+    noise_floor: NoiseFloor | None
 
     @property
     def floor_sentence(self) -> str:
@@ -53,17 +63,19 @@ class Audit:
 
 
 def audit(
-    spec: Spec, sales: Sales, seed: int = 0, cluster: str | None = None, progress: Progress | None = None
+    spec: Spec, sales: Sales, seed: int = 0, cluster: str | None = None, progress: Progress = no_progress
 ) -> Audit:
-    found = study(spec, sales, seed, SHUFFLES, cluster, stretch(progress, "Shuffling", 0, STUDY_SHARE))
-    by_gain = sorted(found.features.evidence.values(), key=lambda evidence: -evidence.mean_gain)
-    challenged = [e for e in by_gain if has_high_gain(e, found.features) and e.name != anchor(spec)][:CHALLENGED]
+    found = study(spec, sales, seed, SHUFFLES, cluster, stage(progress, "Shuffling", 0, STUDY_SHARE))
+    by_gain = sorted(found.features.by_name.values(), key=lambda feature: -feature.mean_gain)
+    challenged = [e for e in by_gain if has_high_gain(e, found.features) and e.name != spec.estimate][:CHALLENGED]
 
-    earlier, held_out = split(spec, sales, seed)
+    earlier, held_out = hold_out(spec, sales, seed)
     held_out, steps = in_time_order(spec, held_out), _steps(spec)
-    specs = [*steps.values(), *(without_features(spec, [evidence.name]) for evidence in challenged)]
+    specs = [*steps.values(), *(without_features(spec, [feature.name]) for feature in challenged)]
     refits = [Refit(variant, earlier, held_out, seed) for variant in specs]
-    ranges = np.array(refit_all(quote, refits, cluster, stretch(progress, "Climbing the ladder", STUDY_SHARE, 1)))
+    ranges = np.array(
+        parallel_map(held_out_ranges, refits, cluster, stage(progress, "Climbing the ladder", STUDY_SHARE, 1))
+    )
     prices, full = held_out.prices, ranges[len(steps) - 1]
     ladder, below = [], {}
     for (name, step), quoted in zip(steps.items(), ranges, strict=False):
@@ -78,27 +90,27 @@ def audit(
         for column in spec.columns_of(name)
         if column in leaking
     }
-    for evidence, without in zip(challenged, ranges[len(steps) :], strict=True):
+    for feature, without in zip(challenged, ranges[len(steps) :], strict=True):
         if (change := compare(prices, without[None], full[None], len(challenged))).verdict == "better":
-            suspicions[evidence.name] = (
-                f"It takes {evidence.mean_gain:.0%} of the gain, yet the held-out loss is "
+            suspicions[feature.name] = (
+                f"It takes {feature.mean_gain:.0%} of the gain, yet the held-out loss is "
                 f"{-change.mean / loss:.1%} lower when the model is refitted without it."
             )
     advice = {
         name: f"A likely leak: it {why}. Use it only if it is known before the sale." for name, why in leaking.items()
     }
-    columns = findings(found.columns, loss, advice)
+    columns = assess(found.columns, loss, advice)
     kept = [column.name for column in columns if column.verdict == "keep"]
     return Audit(
         sales=len(sales),
         judged=found.judged,
-        features=findings(found.features, loss, suspicions),
+        features=assess(found.features, loss, suspicions),
         columns=columns,
         shadows={"features": found.features.shadows, "columns": found.columns.shadows},
-        zero_gain=[evidence.name for evidence in by_gain if not evidence.mean_gain],
+        zero_gain=[feature.name for feature in by_gain if not feature.mean_gain],
         unread=[name for name in spec.fields if name not in (*spec.inputs, spec.date)],
         ladder=ladder,
-        noise_floor=noise_floor(spec, kept, earlier, held_out, losses(prices, full)),
+        noise_floor=_noise_floor(spec, kept, earlier, held_out, losses(prices, full)),
     )
 
 
@@ -110,14 +122,6 @@ def families(spec: Spec) -> dict[str, list[str]]:
     return {family: names for family, names in members.items() if names}
 
 
-def stretch(progress: Progress | None, stage: str, start: float, stop: float) -> Progress | None:
-    """Reports a stage's progress as a part of the whole, which it has begun by now."""
-    if progress is None:
-        return None
-    progress(stage, start)
-    return lambda step, share: progress(f"{stage}: {step.lower()}", start + share * (stop - start))
-
-
 def _steps(spec: Spec) -> dict[str, Spec]:
     """From no feature to all, a family at a time."""
     steps, above = {"median only": spec.with_features({})}, set(spec.features)
@@ -125,3 +129,21 @@ def _steps(spec: Spec) -> dict[str, Spec]:
         above -= set(names)
         steps[family] = without_features(spec, above)
     return steps
+
+
+def _noise_floor(spec: Spec, columns: list[str], earlier: Sales, held_out: Sales, own: Array) -> NoiseFloor | None:
+    """Pairs each held-out sale with the one before it that is alike in these columns. `own` are the model's losses."""
+    sales = Sales.join([earlier, held_out])
+    bins = [values.bins(FLOOR_BINS) for name, values in column_variables(spec, sales.items).items() if name in columns]
+    if not bins:
+        return None
+    kinds = np.unique(bins, axis=1, return_inverse=True)[1].ravel()
+    ties = np.random.default_rng(len(sales)).random(len(sales))
+    order = np.lexsort((ties, sales.days if spec.date else ties, kinds))
+    before, after = order[:-1], order[1:]
+    is_pair = (kinds[before] == kinds[after]) & (after >= len(earlier))
+    if is_pair.sum() < FEWEST_PAIRS:
+        return None
+    noise = np.log(sales.prices[after] / sales.prices[before])[is_pair] / np.sqrt(2)  # both prices have their own
+    floor = pinball(noise, np.quantile(noise, LEVELS)).mean()
+    return NoiseFloor(len(noise), float(floor), float(own[after[is_pair] - len(earlier)].mean()))

@@ -1,4 +1,7 @@
-"""Whether a difference in loss, measured sale by sale, is more than chance."""
+"""Whether a difference in loss, measured sale by sale, is more than chance: a paired t-test.
+
+The sales' error is cluster-robust, the seeds' error is added to it, and Welch's rule gives the degrees of freedom.
+"""
 
 from typing import NamedTuple
 
@@ -7,23 +10,24 @@ from scipy import stats
 
 from features.items import Array, Sales
 from features.spec import Spec
+from pricing.scores import runs, variance_of_mean
 
 CHANCE = 0.05  # of any false finding among all the comparisons of one report
-BLOCKS = 30  # sales close in time err together, so errors are taken between runs of sales
+RUNS = 30  # sales close in time err together, so errors are taken between runs of sales
 
 
 class Difference(NamedTuple):
     mean: float
     error: float
-    freedom: float
+    degrees_of_freedom: float
 
     @property
     def p_value(self) -> float:
         """Two-sided. Folds that share sales all see the same fluke, whichever its sign, so both tails count."""
-        return float(2 * stats.t.sf(abs(self.mean) / self.error, self.freedom)) if self.error else 1.0
+        return float(2 * stats.t.sf(abs(self.mean) / self.error, self.degrees_of_freedom)) if self.error else 1.0
 
     def interval(self, comparisons: int = 1) -> tuple[float, float]:
-        reach = float(stats.t.isf(CHANCE / 2 / comparisons, self.freedom)) * self.error
+        reach = float(stats.t.isf(CHANCE / 2 / comparisons, self.degrees_of_freedom)) * self.error
         return self.mean - reach, self.mean + reach
 
 
@@ -33,17 +37,15 @@ def in_time_order(spec: Spec, sales: Sales, most: int | None = None) -> Sales:
     return sales.take(rows[np.argsort(sales.days[rows], kind="stable")] if spec.date else rows)
 
 
-def difference(gaps: Array) -> Difference:
-    """From a line of paired differences for each seed. Both the choice of sales and the seeds add to the error."""
-    gaps = np.atleast_2d(gaps)
-    blocks = np.array([block.mean() for block in np.array_split(gaps.mean(axis=0), min(BLOCKS, gaps.shape[1]))])
-    samples = [sample for sample in (blocks, gaps.mean(axis=1)) if len(sample) > 1]
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
-    if not variances.any():
-        return Difference(float(gaps.mean()), 0.0, 1.0)
-    shares = variances / variances.sum()
-    freedom = 1 / sum(share**2 / (len(sample) - 1) for share, sample in zip(shares, samples, strict=True))  # Welch's
-    return Difference(float(gaps.mean()), float(np.sqrt(variances.sum())), float(freedom))
+def difference(paired: Array) -> Difference:
+    """From paired differences, (sales,) or (seeds, sales)."""
+    seeds, sales = (paired := np.atleast_2d(paired)).shape
+    clusterings = [(paired.mean(axis=0), min(RUNS, sales)), (paired.mean(axis=1), seeds)]
+    parts = [(variance_of_mean(means, runs(len(means), count)), count) for means, count in clusterings if count > 1]
+    if not (variance := sum(part for part, _ in parts)):
+        return Difference(float(paired.mean()), 0.0, 1.0)
+    degrees_of_freedom = 1 / sum((part / variance) ** 2 / (count - 1) for part, count in parts)
+    return Difference(float(paired.mean()), float(np.sqrt(variance)), degrees_of_freedom)
 
 
 def holm(p_values: Array) -> Array:

@@ -6,23 +6,22 @@ from itertools import combinations
 import numpy as np
 
 from audit.ablation import Ablation, ablate
-from audit.report import stretch
 from audit.study import study
-from audit.variants import free_name, without_columns, without_features
+from audit.variants import without_columns, without_features
 from audit.verdicts import likely_leaks
 from features.feature import Feature
 from features.items import Sales
 from features.kinds.group import Group
 from features.kinds.number import Ratio
 from features.kinds.recent import Window
-from features.pipeline import anchor
+from features.names import free_name
 from features.spec import Spec
-from training.fitting import Progress
-from training.scoring import split
+from training.parallel import Progress, no_progress, stage
+from training.splits import hold_out
 
 MOST_COMBINED = 6  # of the most useful labels, and of the most useful numbers: 15 pairs each
 FEW_VALUES = 12  # a number with no more is grouped by, as a label is
-WINDOWS, MOST_WINDOWED = (7, 30, 90), 3
+WINDOWS, MOST_WINDOWED = (7, 30, 90), 3  # days, and the most useful labels that get them
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,12 @@ class Suggestion:
 
 
 def suggest(
-    spec: Spec, sales: Sales, seed: int = 0, cluster: str | None = None, progress: Progress | None = None
+    spec: Spec, sales: Sales, seed: int = 0, cluster: str | None = None, progress: Progress = no_progress
 ) -> tuple[Spec, Suggestion]:
     """To add takes proof, and so does to prune: only what does no better than a shadow goes."""
-    choosing = split(spec, sales, seed)[0]  # `ablate` holds out the rest
-    columns = study(spec, choosing, seed, 0, cluster, stretch(progress, "Ranking columns", 0, 0.25)).columns.evidence
-    dead_columns = [name for name, evidence in columns.items() if not evidence.beats_shadows]
+    choosing = hold_out(spec, sales, seed).earlier  # `ablate` holds out the rest
+    columns = study(spec, choosing, seed, 0, cluster, stage(progress, "Ranking columns", 0, 0.25)).columns.by_name
+    dead_columns = [name for name, column in columns.items() if not column.beats_shadows]
     lean = without_columns(spec, dead_columns)
     ranked = sorted(
         set(lean.inputs) - set(likely_leaks(spec, choosing)), key=lambda name: (-columns[name].held_out, name)
@@ -58,17 +57,17 @@ def suggest(
     if lean.inputs:
         wide = lean.with_features(lean.features | offered)
         found = study(
-            wide, choosing, seed, 0, cluster, stretch(progress, "Trying candidates", 0.25, 0.55)
-        ).features.evidence
+            wide, choosing, seed, 0, cluster, stage(progress, "Trying candidates", 0.25, 0.55)
+        ).features.by_name
         for name in sorted(offered, key=lambda name: -found[name].shap):
             if found[name].survives and set(found[name].near_copies).isdisjoint(added):
                 added.append(name)
-        kept = {*added, anchor(lean), *(name for name in lean.features if found[name].beats_shadows)}
+        kept = {*added, lean.estimate, *(name for name in lean.features if found[name].beats_shadows)}
         for name in reversed(wide.features):
             if name in kept:
                 kept |= set(wide.features[name].sources) - set(wide.columns)
         proposal = without_features(wide, set(wide.features) - kept)
-    judging = stretch(progress, "Judging the proposal", 0.55, 1)
+    judging = stage(progress, "Judging the proposal", 0.55, 1)
     judgement = ablate(spec, {"proposal": proposal}, lambda _: sales, seed, cluster=cluster, progress=judging)
     pruned = [name for name in spec.features if name not in proposal.features or name in added]
     return proposal, Suggestion(len(offered), added, pruned, dead_columns, judgement)
@@ -81,9 +80,9 @@ def candidates(spec: Spec, sales: Sales, ranked: list[str]) -> dict[str, Feature
     for name in ranked:
         column = spec.columns[name]
         if column.effect is None and column.type in ("category", "grade", "number"):
-            is_measure = column.type == "number" and len(np.unique(sales.items.keys(name))) > FEW_VALUES
+            is_measure = column.type == "number" and len(np.unique(sales.items.hashes(name))) > FEW_VALUES
             (numbers if is_measure else labels).append(name)
-    premium = anchor(spec) is not None
+    premium = spec.estimate is not None
     offers: dict[str, Feature] = {}
     for first, second in combinations(labels[:MOST_COMBINED], 2):
         if spec.columns[first].within != second and spec.columns[second].within != first:

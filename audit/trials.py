@@ -4,16 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit.association import Line, column_lines, explained, feature_lines
-from audit.importance import Groups, Shuffler
-from audit.trees import gains_and_splits, shap_sizes
+from audit.association import Variable, column_variables, explained, feature_variables
+from audit.importance import NameSets, Shuffler, shap_sizes, tree_use
 from features.items import Array, Sales
 from features.spec import Spec
 from pricing.explanation import explain
 from pricing.market import follow
-from pricing.model import Model
-from pricing.seen import Recall
-from training.fitting import fit_in_full
+from training.fitting import fit_model
 
 TRAINING_ROWS = 1000  # shuffled, of the sales that the model has learned from
 SHAP_ROWS = 40  # a row costs as much as several hundred predictions
@@ -23,24 +20,25 @@ class Trial(NamedTuple):
     spec: Spec
     earlier: Sales
     held_out: Sales
-    feature_groups: Groups
-    column_groups: Groups
+    feature_sets: NameSets
+    column_sets: NameSets
     repeats: int
     seed: int
 
 
-class Reading(NamedTuple):
-    """Each array has a line for each feature, or for each input column, in the spec's order."""
+class Measures(NamedTuple):
+    """Of each feature, or of each input column, in the spec's order."""
 
-    gains: Array  # for each quantile
-    splits: Array
-    training: Array
-    rises: Array  # for each held-out sale
-    shap: Array
-    univariate: Array
+    gains: Array  # (names, quantiles)
+    splits: Array  # (names, quantiles)
+    training: Array  # (names,) the rise in loss on sales that were learned from
+    rises: Array  # (names, held-out sales)
+    shap: Array  # (names,)
+    univariate: Array  # (names,)
 
     @property
-    def measures(self) -> dict[str, Array]:
+    def summary(self) -> dict[str, Array]:
+        """(names,) for each measure, under its name in the report."""
         return {
             "gain": self.gains.mean(axis=1),
             "training": self.training,
@@ -50,59 +48,57 @@ class Reading(NamedTuple):
         }
 
 
-def examine(trial: Trial) -> tuple[Reading, Reading]:
-    """Of the features, and of the columns."""
-    spec, earlier, held_out = trial[:3]
-    model, rehearsal, boosted = fit_in_full(spec, earlier, trial.seed)
-    rng = np.random.default_rng([trial.seed, len(earlier), 1])
-    once, repeatedly = Shuffler(model, 1, rng), Shuffler(model, trial.repeats, rng)
-    prices, new_prices = np.log(earlier.prices), np.log(held_out.prices)
-    matrix, recall, _ = model.frozen(held_out.items)
-    real = rng.permutation(np.flatnonzero(rehearsal.real))
-    some, few = real[:TRAINING_ROWS], rng.permutation(len(held_out))[:SHAP_ROWS]
-    sold = rehearsal.rows[some]
+class Measured(NamedTuple):
+    features: Measures
+    columns: Measures
 
-    def alone(names: list[str], known: dict[str, Line], known_prices: Array, new: dict[str, Line]) -> Array:
+
+def measure(trial: Trial) -> Measured:
+    spec, earlier, held_out = trial.spec, trial.earlier, trial.held_out
+    fit = fit_model(spec, earlier, trial.seed)
+    model, rows, rng = fit.model, fit.rows, np.random.default_rng([trial.seed, len(earlier), 1])
+    once, repeatedly = Shuffler(model, 1, rng), Shuffler(model, trial.repeats, rng)
+    prices, new_prices, frozen = np.log(earlier.prices), np.log(held_out.prices), model.frozen(held_out.items)
+    real = rng.permutation(np.flatnonzero(rows.is_real))
+    some, few = real[:TRAINING_ROWS], held_out.items.take(rng.permutation(len(held_out))[:SHAP_ROWS])
+    sold = rows.sales[some]
+
+    def alone(names: list[str], known: dict[str, Variable], known_prices: Array, new: dict[str, Variable]) -> Array:
         return np.array([explained(known[n], known_prices, new[n], new_prices) if n in new else np.nan for n in names])
 
-    names, groups = list(spec.features), trial.feature_groups
-    gains, splits = gains_and_splits(model, boosted)
-    trained = once.features(groups, rehearsal.matrix[some], _rows(rehearsal.recall, some), prices[sold])
-    lines = feature_lines(model.state, rehearsal.matrix[real])
-    features = Reading(
-        gains,
-        splits,
-        _by_member(names, groups, trained.mean(axis=1)),
-        _by_member(names, groups, repeatedly.features(groups, matrix, recall, new_prices)),
-        shap_sizes(model, boosted, matrix[few], _rows(recall, few)),
-        alone(names, lines, prices[rehearsal.rows[real]], feature_lines(model.state, matrix)),
+    names, sets, (gains, splits) = list(spec.features), trial.feature_sets, tree_use(fit)
+    trained = once.features(sets, rows.matrix[some], rows.lookup.take(some), prices[sold])
+    known, new = feature_variables(model.state, rows.matrix[real]), feature_variables(model.state, frozen.matrix)
+    features = Measures(
+        gains=gains,
+        splits=splits,
+        training=_by_member(names, sets, trained.mean(axis=1)),
+        rises=_by_member(names, sets, repeatedly.features(sets, frozen.matrix, frozen.lookup, new_prices)),
+        shap=shap_sizes(fit, few),
+        univariate=alone(names, known, prices[rows.sales[real]], new),
     )
 
-    names, groups, shares = list(spec.inputs), trial.column_groups, _column_shares(model)
-    told = explain(model, follow(model), held_out.items.take(few))
-    factors = [{effect["column"]: effect["factor"] for effect in item["effects"]} for item in told]
-    columns = Reading(
-        shares @ gains,
-        (shares > 0) @ splits,
-        _by_member(names, groups, once.columns(groups, earlier.items.take(sold), prices[sold]).mean(axis=1)),
-        _by_member(names, groups, repeatedly.columns(groups, held_out.items, new_prices)),
-        np.abs(np.log([[item.get(name, 1.0) for name in names] for item in factors])).mean(axis=0),
-        alone(names, column_lines(spec, earlier.items), prices, column_lines(spec, held_out.items)),
+    names, sets, shares = list(spec.inputs), trial.column_sets, _column_shares(spec)
+    factors = [
+        {each["column"]: each["factor"] for each in why["effects"]} for why in explain(model, follow(model), few)
+    ]
+    columns = Measures(
+        gains=shares @ gains,
+        splits=(shares > 0) @ splits,
+        training=_by_member(names, sets, once.columns(sets, earlier.items.take(sold), prices[sold]).mean(axis=1)),
+        rises=_by_member(names, sets, repeatedly.columns(sets, held_out.items, new_prices)),
+        shap=np.abs(np.log([[item.get(name, 1.0) for name in names] for item in factors])).mean(axis=0),
+        univariate=alone(names, column_variables(spec, earlier.items), prices, column_variables(spec, held_out.items)),
     )
-    return features, columns
+    return Measured(features, columns)
 
 
-def _rows(recall: Recall, rows: Array) -> Recall:
-    return Recall(*(np.ascontiguousarray(part[:, rows]) for part in recall))
+def _by_member(names: list[str], sets: NameSets, figures: Array) -> Array:
+    set_of = {name: at for at, members in enumerate(sets) for name in members}
+    return figures[[set_of[name] for name in names]]
 
 
-def _by_member(names: list[str], groups: Groups, figures: Array) -> Array:
-    place = {name: at for at, group in enumerate(groups) for name in group}
-    return figures[[place[name] for name in names]]
-
-
-def _column_shares(model: Model) -> Array:
-    """Each feature's credit is split evenly among its columns. The estimate's is left out, as it reads them all."""
-    spec = model.spec
-    read = [() if name == model.state.estimate else spec.columns_of(name) for name in spec.features]
+def _column_shares(spec: Spec) -> Array:
+    """(columns, features) a feature's credit, split evenly. The estimate's is left out, as it reads every column."""
+    read = [() if name == spec.estimate else spec.columns_of(name) for name in spec.features]
     return np.array([[(column in own) / max(len(own), 1) for own in read] for column in spec.inputs])

@@ -1,33 +1,26 @@
 """Edits of a spec: without a feature, without a column, with more features, with another encoding."""
 
 import tomllib
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
-from features.columns import plain_name
 from features.errors import BadInput
 from features.feature import Feature
 from features.kinds.category import Category
 from features.kinds.estimate import Estimate
 from features.kinds.group import Group
 from features.kinds.lookup import Lookup
-from features.spec import Spec, did_you_mean
+from features.names import Names, did_you_mean, free_name
+from features.spec import Spec
 
 ENCODINGS: tuple[str, ...] = get_args(Category.model_fields["encoding"].annotation)
 
 
 def known_as(name: str, names: Collection[str], what: str) -> str:
     """The spec's own spelling of a name that the user typed."""
-    found = name if name in names else next((own for own in names if plain_name(own) == plain_name(name)), None)
-    if found is None:
+    if (found := Names(names).find(name)) is None:
         raise BadInput(f'The spec has no {what} "{name}".{did_you_mean(name, names)}')
     return found
-
-
-def free_name(name: str, taken: Container[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def changed(feature: Feature, **settings: Any) -> Feature:

@@ -12,8 +12,8 @@ from benchmarks.markets import Market, records, write_market
 from benchmarks.processes import run_peer
 from benchmarks.shop import SETTLE_SECONDS, Shop
 from features.items import Array
+from pricing.scores import Scores, score
 from service.limits import BATCH_ITEMS
-from training.scoring import Scores, score
 
 PEERS = {"recipe": "Usual recipe", "mapie": "MAPIE", "catboost": "CatBoost", "autogluon": "AutoGluon"}
 QUANTILES = ["q10", "q50", "q90"]

@@ -7,17 +7,16 @@ from collections.abc import Callable
 import numpy as np
 import typer
 
-from audit.association import column_lines, explained, near_copies
-from audit.importance import Shuffler
+from audit.association import column_variables, explained, near_copies
+from audit.importance import Shuffler, shap_sizes, tree_use
 from audit.study import study
-from audit.trees import gains_and_splits, shap_sizes
 from audit.trials import SHAP_ROWS
 from features.columns import Column
 from features.items import Array, Items, Sales
 from features.spec import Spec
 from ingest.inference.default_features import default_features
-from training.fitting import fit_in_full
-from training.scoring import split
+from training.fitting import fit_model
+from training.splits import hold_out
 
 EFFECTS = (0.5, 0.35, 0.25, 0.15, 0.1)  # on the log price, whose noise is 0.3
 
@@ -39,14 +38,14 @@ def planted(rows: int, noise: int, seed: int) -> tuple[Spec, Sales, set[str]]:
 
 def rankings(spec: Spec, sales: Sales) -> tuple[dict[str, tuple[Array, float]], set[str]]:
     """Each method's score for each column and its CPU seconds, with the fit that it needs; what the audit keeps."""
-    names, (earlier, held_out) = list(spec.inputs), split(spec, sales)
+    names, (earlier, held_out) = list(spec.inputs), hold_out(spec, sales)
     prices, new_prices = np.log(earlier.prices), np.log(held_out.prices)
-    known, new = column_lines(spec, earlier.items), column_lines(spec, held_out.items)
+    known, new = column_variables(spec, earlier.items), column_variables(spec, held_out.items)
     start = time.process_time()
-    model, _, boosted = fit_in_full(spec, earlier, 0)
+    fit = fit_model(spec, earlier, 0)
     fitting = time.process_time() - start
     own = [list(spec.features).index(name) for name in names]  # each column has a feature of the same name
-    shuffler = Shuffler(model, 2, np.random.default_rng(0))
+    shuffler = Shuffler(fit.model, 2, np.random.default_rng(0))
 
     def permuted(groups: list[tuple[str, ...]], on: Sales) -> Array:
         rises = shuffler.columns(groups, on.items, np.log(on.prices)).mean(axis=1)
@@ -56,10 +55,10 @@ def rankings(spec: Spec, sales: Sales) -> tuple[dict[str, tuple[Array, float]], 
 
     singly: list[tuple[str, ...]] = [(name,) for name in names]
     after_a_fit: dict[str, Callable[[], Array]] = {
-        "Gain": lambda: gains_and_splits(model, boosted)[0].mean(axis=1)[own],
-        "Split count": lambda: gains_and_splits(model, boosted)[1].mean(axis=1)[own],
-        "Gain × splits": lambda: np.prod(gains_and_splits(model, boosted), axis=0).mean(axis=1)[own],
-        "Tree SHAP": lambda: shap_sizes(model, boosted, *model.frozen(held_out.items.take(slice(SHAP_ROWS)))[:2])[own],
+        "Gain": lambda: tree_use(fit).gains.mean(axis=1)[own],
+        "Split count": lambda: tree_use(fit).splits.mean(axis=1)[own],
+        "Gain × splits": lambda: np.prod(tree_use(fit), axis=0).mean(axis=1)[own],
+        "Tree SHAP": lambda: shap_sizes(fit, held_out.items.take(slice(SHAP_ROWS)))[own],
         "Permutation, training": lambda: permuted(singly, earlier.take(slice(len(held_out)))),
         "Permutation, held out": lambda: permuted(singly, held_out),
         "Permutation, held out, grouped": lambda: permuted(near_copies(names, known), held_out),
@@ -70,13 +69,13 @@ def rankings(spec: Spec, sales: Sales) -> tuple[dict[str, tuple[Array, float]], 
         start = time.process_time()
         found[method] = measure(), time.process_time() - start + fitting * (method in after_a_fit)
     start = time.process_time()
-    evidence = study(spec, sales).columns.evidence
-    found["The audit's verdicts"] = np.array([evidence[name].held_out for name in names]), time.process_time() - start
-    return found, {name for name in names if evidence[name].survives}
+    importance = study(spec, sales).columns.by_name
+    found["The audit's verdicts"] = np.array([importance[name].held_out for name in names]), time.process_time() - start
+    return found, {name for name in names if importance[name].survives}
 
 
 def main(rows: int = 5000, noise: int = 40, seeds: int = 3) -> None:
-    fit_in_full(*planted(300, 0, 0)[:2], 0)  # loads the kernels
+    fit_model(*planted(300, 0, 0)[:2], 0)  # loads the kernels
     grades, missed, false = defaultdict(list), 0, 0
     for seed in range(seeds):
         spec, sales, relevant = planted(rows, noise, seed)

@@ -1,17 +1,8 @@
 """What the user's columns mean and how their values are written."""
 
-import unicodedata
-from functools import lru_cache
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
-
-
-@lru_cache(maxsize=4096)
-def plain_name(name: str) -> str:
-    """The form in which column names are compared: `Sale Price` is `sale_price`, in any script."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LNM") or folded.strip()
 
 
 class Column(BaseModel):

@@ -1,7 +1,7 @@
-"""Decorators for loops that NumPy cannot express, or only with many calls."""
+"""Decorators that compile a loop with Numba, where NumPy cannot express it or would need many calls."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -14,29 +14,35 @@ class _Kernel:
         self._function, self._options = function, options
 
     @cached_property
-    def _dispatcher(self) -> Any:
-        import numba
-
-        return numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)(self._function)
-
-    @property
-    def _numba_type_(self) -> Any:
-        """How Numba recognises it when another kernel calls it."""
-        return self._dispatcher._numba_type_
+    def dispatcher(self) -> Any:
+        return _numba().njit(cache=True, nogil=True, error_model="numpy", **self._options)(self._function)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._dispatcher(*arguments)
+        return self.dispatcher(*arguments)
+
+
+@cache
+def _numba() -> Any:
+    import numba
+    from numba.extending import typeof_impl
+
+    # So that one kernel may call another.
+    typeof_impl.register(_Kernel)(lambda kernel, context: typeof_impl(kernel.dispatcher, context))
+    return numba
 
 
 def compiled(function: Function) -> Function:
     return cast("Function", _Kernel(function, {}))
 
 
-def compiled_loosely(function: Function) -> Function:
+def compiled_fastmath(function: Function) -> Function:
     """For fitting only: sums may be reordered to use vector instructions."""
     return cast("Function", _Kernel(function, {"fastmath": True}))
 
 
-def compiled_step(function: Function) -> Function:
-    """For a step of an inner loop that makes no array: counting references to its arguments would outweigh its work."""
+def compiled_inline(function: Function) -> Function:
+    """For a step of an inner loop that makes no array, where counting references would outweigh the work.
+
+    `_nrt` is private to Numba, so pyproject.toml bounds its version and a test checks that the option still acts.
+    """
     return cast("Function", _Kernel(function, {"_nrt": False, "forceinline": True}))

@@ -3,63 +3,76 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from features.columns import Column
-from features.groups import look_up
-from features.items import Array, Items, label_key
+from features.groups import Key, look_up
+from features.items import Array, Items, label_hash, today
 
 Learned = dict[str, Array]
-# A key is one column or several; the spec may write a single one without brackets.
-Key = Annotated[tuple[str, ...], BeforeValidator(lambda key: [key] if isinstance(key, str) else key)]
-FullKey = Annotated[Key, Field(min_length=1)]
+# The spec may write a key of one column without brackets.
+OptionalKey = Annotated[Key, BeforeValidator(lambda key: [key] if isinstance(key, str) else key)]
+RequiredKey = Annotated[OptionalKey, Field(min_length=1)]
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
+class Context:
     """The items being transformed, and what has been worked out for them so far."""
 
     items: Items
     columns: Mapping[str, Column]
-    days: Array  # the whole day on which each would sell
-    known: Array  # the same, but at most a day past the last sale: what is known of the market stops there
     date: str | None  # the name of the date column
-    values: dict[str, Array] = field(default_factory=dict)  # of the features declared earlier
+    days: Array  # (items,) the whole day on which each would sell
+    market_days: Array  # the same, but at most a day past the last sale: what is known of the market stops there
+    earlier: dict[str, Array] = field(default_factory=dict)  # the values of the features declared earlier
+
+    @classmethod
+    def of(cls, items: Items, columns: Mapping[str, Column], date: str | None) -> Self:
+        """For past sales, each of which sees the market of its own day."""
+        days = sale_days(items, date)
+        return cls(items, columns, date, days, days)
 
     def number(self, name: str) -> Array:
         """A number, date or grade column, or an earlier feature, as floats."""
         if name == self.date:
-            return self.known
+            return self.market_days
         column = self.columns.get(name)
         if column is None:
-            values = self.values[name]
+            values = self.earlier[name]
             return values if values.ndim == 1 else values[0]
         if column.type == "grade":
-            return grade_ranks(column, self.items.keys(name))
+            return grade_ranks(column, self.items.hashes(name))
         return self.items[name]
 
 
-def grade_ranks(column: Column, keys: Array) -> Array:
+def sale_days(items: Items, date: str | None) -> Array:
+    """(items,) the whole day on which each would sell: its value in the date column, or else today."""
+    if date is None:
+        return np.full(len(items), today())
+    return np.where(np.isnan(items[date]), today(), np.floor(items[date]))
+
+
+def grade_ranks(column: Column, hashes: Array) -> Array:
     """From 0 for the worst level; NaN for a label that is not among the levels."""
-    return look_up(*_ranks(column.levels), keys, np.nan)
+    return look_up(*_rank_table(column.levels), hashes, np.nan)
 
 
 @cache
-def _ranks(levels: tuple[str, ...]) -> tuple[Array, Array]:
-    keys, ranks = np.unique([label_key(level) for level in levels], return_index=True)
-    return keys, ranks.astype(np.float64)
+def _rank_table(levels: tuple[str, ...]) -> tuple[Array, Array]:
+    hashes, ranks = np.unique([label_hash(level) for level in levels], return_index=True)
+    return hashes, ranks.astype(np.float64)
 
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """The sales that a feature learns from. A row whose price is hidden has NaN in both price arrays."""
+    """The sales that a feature learns from. Both arrays are (sales,), and NaN where the price is hidden."""
 
-    rows: Rows
+    context: Context
     log_prices: Array
-    residuals: Array  # log price less the estimate
+    premiums: Array  # log price less the estimate
 
     @property
     def priced(self) -> Array:
@@ -75,6 +88,7 @@ class Feature(BaseModel):
     family: ClassVar[str]  # its rung on the audit's ladder
     accepts: ClassVar[tuple[str, ...]] = ("number", "category", "grade", "date")  # column types
     needs_date: ClassVar[bool] = False
+    price_columns: ClassVar[int] = 1  # if `is_price`, how many of its first columns in the matrix are prices
 
     kind: str
     about: str | None = None
@@ -94,8 +108,8 @@ class Feature(BaseModel):
         raise NotImplementedError
 
     @property
-    def keys(self) -> tuple[tuple[str, ...], ...]:
-        """The groups that it looks up, finest first."""
+    def keys(self) -> tuple[Key, ...]:
+        """The keys of the groups that it looks up, finest first."""
         return ()
 
     @property
@@ -120,7 +134,7 @@ class Feature(BaseModel):
 
     @property
     def needs_estimate(self) -> bool:
-        """Whether it learns from `History.residuals`."""
+        """Whether it learns from `History.premiums`."""
         return self.is_premium
 
     @property
@@ -146,8 +160,8 @@ class Feature(BaseModel):
     def fit(self, history: History) -> Learned:
         return {}
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
-        """One float for each row, or `width` arrays of them; NaN stands for unknown."""
+    def transform(self, learned: Learned, context: Context) -> Array:
+        """(items,) or (width, items) floats; NaN stands for unknown."""
         raise NotImplementedError
 
 
@@ -157,7 +171,3 @@ class OfColumn(Feature):
     @property
     def sources(self) -> tuple[str, ...]:
         return (self.column,)
-
-
-def spoken(key: tuple[str, ...]) -> str:
-    return " and ".join(key)

@@ -2,10 +2,11 @@
 
 import time
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Self
+from types import MappingProxyType
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from features.columns import Column
 
 Array = NDArray[Any]
 Value = float | str | Array | None
+Derived = TypeVar("Derived")
 SECONDS_A_DAY = 86_400
 
 
@@ -23,22 +25,22 @@ def today() -> float:
     return time.time() // SECONDS_A_DAY
 
 
-def fold(label: str) -> str:
+def normalise_label(label: str) -> str:
     """The form in which labels are compared: case, stray spaces and Unicode form make no difference."""
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 @lru_cache(maxsize=1 << 17)
-def label_key(label: str | float | None) -> int:
-    """A 63-bit key that is the same in every process and batch; 0 stands for a missing value."""
+def label_hash(label: str | float | None) -> int:
+    """63 bits that are the same in every process and batch; 0 stands for a missing value."""
     if label is None or label != label:
         return 0
-    text = fold(label) if isinstance(label, str) else repr(label + 0.0)
+    text = normalise_label(label) if isinstance(label, str) else repr(label + 0.0)
     return xxh3_64_intdigest(text.encode(errors="replace")) >> 1 | 1
 
 
 def column_array(column: Column, values: Sequence[Value]) -> Array:
-    """Numbers, dates and vectors are floats with NaN for missing; the rest are `str` or None."""
+    """(items,), or (items, size) for a vector. Numbers and dates are floats or NaN; the rest are `str` or None."""
     if column.type in ("number", "date"):
         return np.array(values, dtype=np.float64)
     if column.type == "vector":
@@ -47,14 +49,24 @@ def column_array(column: Column, values: Sequence[Value]) -> Array:
     return np.array(values, dtype=object)
 
 
-@dataclass(frozen=True, slots=True)
-class Items:
-    """Parsed values under the spec's column names. Labels keep the user's spelling."""
+def read_only(values: Array) -> Array:
+    values.setflags(write=False)
+    return values
 
-    columns: Mapping[str, Array]
-    size: int
-    _keys: dict[str, Array] = field(default_factory=dict, repr=False, compare=False)
-    memo: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)  # work that involves no price
+
+class Items:
+    """Parsed values under the spec's column names. Labels keep the user's spelling.
+
+    Immutable: the arrays that it is given become read-only, and every change makes new items.
+    """
+
+    __slots__ = ("_columns", "_derived", "_hashes", "_size")
+
+    def __init__(self, columns: Mapping[str, Array], size: int) -> None:
+        self._columns = {name: read_only(values) for name, values in columns.items()}
+        self._size = size
+        self._hashes: dict[str, Array] = {}
+        self._derived: dict[Hashable, Any] = {}
 
     @classmethod
     def from_rows(cls, columns: Mapping[str, Column], rows: Sequence[Sequence[Value]]) -> Self:
@@ -65,55 +77,77 @@ class Items:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0].columns}
         return cls(columns, sum(map(len, parts)))
 
     def __len__(self) -> int:
-        return self.size
+        return self._size
 
     def __getitem__(self, name: str) -> Array:
-        return self.columns[name]
+        return self._columns[name]
 
-    def keys(self, name: str) -> Array:
-        """The `label_key` of each value in a column."""
-        keys = self._keys.get(name)
-        if keys is None:
-            keys = self._keys[name] = np.fromiter(map(label_key, self.columns[name].tolist()), np.int64, self.size)
-        return keys
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._columns, self._size)
+
+    @property
+    def columns(self) -> Mapping[str, Array]:
+        return MappingProxyType(self._columns)
+
+    def hashes(self, name: str) -> Array:
+        """(items,) the `label_hash` of each value in a column."""
+        hashes = self._hashes.get(name)
+        if hashes is None:
+            hashes = np.fromiter(map(label_hash, self._columns[name].tolist()), np.int64, self._size)
+            self._hashes[name] = read_only(hashes)
+        return hashes
+
+    def derived(self, function: Callable[..., Derived], *arguments: Hashable) -> Derived:
+        """`function(self, *arguments)`, worked out once. It must depend on nothing else."""
+        found: Derived | None = self._derived.get((function, arguments))
+        if found is None:
+            found = self._derived[function, arguments] = function(self, *arguments)
+        return found
 
     def missing(self, name: str) -> Array:
-        values = self.columns[name]
+        """(items,) a mask."""
+        values = self._columns[name]
         if values.dtype == object:
             return np.asarray(np.equal(values, np.array(None)))
         return np.asarray(np.isnan(values if values.ndim == 1 else values[:, 0]))
 
     def take(self, rows: Array | slice) -> Self:
-        columns = {name: values[rows] for name, values in self.columns.items()}
-        size = len(next(iter(columns.values()))) if columns else len(np.arange(self.size)[rows])
-        return type(self)(columns, size, {name: keys[rows] for name, keys in self._keys.items()})
+        columns = {name: values[rows] for name, values in self._columns.items()}
+        taken = type(self)(columns, len(next(iter(columns.values())) if columns else np.arange(self._size)[rows]))
+        taken._hashes = {name: read_only(hashes[rows]) for name, hashes in self._hashes.copy().items()}
+        return taken
 
     def replacing(self, columns: Mapping[str, Array]) -> Self:
-        kept = {name: keys for name, keys in self._keys.items() if name not in columns}
-        return type(self)({**self.columns, **columns}, self.size, kept)
+        replaced = type(self)({**self._columns, **columns}, self._size)
+        replaced._hashes = {name: hashes for name, hashes in self._hashes.copy().items() if name not in columns}
+        return replaced
 
     def leaving_out(self, masks: Iterable[tuple[str, Array]]) -> Self:
         """These items with each named column blanked on the rows that its mask marks."""
         blanked = {}
         for name, rows in masks:
-            values = blanked[name] = self.columns[name].copy()
+            values = blanked[name] = self._columns[name].copy()
             values[rows] = None if values.dtype == object else np.nan
         return self.replacing(blanked)
 
 
 @dataclass(frozen=True, slots=True)
 class Sales:
-    """Items with what they sold for, in the order in which they were recorded."""
+    """Items with what they sold for, in the order in which they were recorded. Each array is (sales,)."""
 
     items: Items
     prices: Array
     days: Array  # when each sold or, in a market without dates, when it was recorded
     ids: Array  # the store's row numbers, which rise and are never reused
     imports: Array  # the import or HTTP batch that first supplied each
+
+    @classmethod
+    def unstored(cls, items: Items, prices: Array, days: Array) -> Self:
+        return cls(items, prices, days, ids=np.zeros(len(items), np.int64), imports=np.zeros(len(items), np.int64))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -125,6 +159,10 @@ class Sales:
 
     def take(self, rows: Array | slice) -> Self:
         return type(self)(self.items.take(rows), self.prices[rows], self.days[rows], self.ids[rows], self.imports[rows])
+
+    def thinned(self, most: int) -> Self:
+        """At most this many, evenly spaced."""
+        return self.take(slice(None, None, max(1, -(-len(self) // most))))
 
     def hiding(self, rows: Array) -> Self:
         """These sales with the prices of the marked rows made unknown."""

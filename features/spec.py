@@ -1,21 +1,15 @@
 """The spec: a market's columns and the features made from them."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, ValidationError, model_validator
 
 import features.kinds  # noqa: F401  (registers every kind)
-from features.columns import Column, plain_name
+from features.columns import Column
 from features.errors import BadInput
 from features.feature import Feature
-
-
-def did_you_mean(name: str, names: Iterable[str]) -> str:
-    nearest = get_close_matches(name, list(names), n=1, cutoff=0.5)
-    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+from features.names import did_you_mean, plain_name
 
 
 def _as_its_kind(settings: Any) -> Any:
@@ -70,7 +64,17 @@ class Spec(BaseModel):
     def inputs(self) -> tuple[str, ...]:
         """The fields that some feature reads, but for the date."""
         read = {column for name in self.features for column in self.columns_of(name)}
-        return tuple(name for name in self.fields if name in read and name != self.date)
+        return tuple(name for name in self.item_fields if name in read)
+
+    @cached_property
+    def estimate(self) -> str | None:
+        """The feature that premiums are relative to, and that the trees start from: the first of its kind."""
+        return next((name for name, feature in self.features.items() if feature.kind == "estimate"), None)
+
+    @cached_property
+    def item_fields(self) -> tuple[str, ...]:
+        """The fields that say what an item is: all but the date."""
+        return tuple(name for name in self.fields if name != self.date)
 
     def columns_of(self, feature: str) -> tuple[str, ...]:
         """The columns behind a feature, through any features that it reads."""
@@ -97,7 +101,7 @@ class Spec(BaseModel):
         for name, feature in self.features.items():
             if feature.needs_date and self.date is None:
                 raise ValueError(f'feature "{name}" needs the date of sale; name its column with date = "..."')
-            if feature.needs_estimate and not any(self.features[other].kind == "estimate" for other in earlier):
+            if feature.needs_estimate and self.estimate not in earlier:
                 raise ValueError(f'feature "{name}" is a premium, so a feature of kind "estimate" must come before it')
             for source in feature.sources:
                 if source in self.fields:

@@ -3,17 +3,34 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, TypeVar
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
+
+if TYPE_CHECKING:
+    from pricing.scores import Scores
 
 Report = TypeVar("Report")
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 FAILED, BAD_INPUT, ANSWER_IS_NO = 1, 2, 3  # exit codes
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+# The heading and the format of each score.
+SCORES = {
+    "pinball": ("Pinball", ".4f"),
+    "coverage": ("Coverage", ".1%"),
+    "width": ("Width", ".0%"),
+    "mae": ("MAE", ",.2f"),
+    "mape": ("MAPE", ".1%"),
+    "median_error": ("Median error", ".1%"),
+    "within_10": ("Within 10%", ".1%"),
+}
+HOW_TO_READ_SCORES = "\nPinball is the loss of the whole range: lower is better. Coverage should be near 80%."
 
 
 def printable(text: str) -> str:
@@ -24,6 +41,10 @@ def say(text: str = "") -> None:
     print(printable(text), flush=True)
 
 
+def warn(text: str) -> None:
+    note(f"Warning: {text}")
+
+
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
@@ -31,7 +52,7 @@ def note(text: str) -> None:
 def emit(report: Report, as_json: bool, render: Callable[[Report], object]) -> None:
     """Print a report as JSON, or let `render` print it with `say` and `table`."""
     if as_json:
-        print(json.dumps(report, indent=2))
+        print(json.dumps(report, indent=2, default=asdict))
     else:
         render(report)
 
@@ -49,6 +70,15 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Iter
     for row in rows:
         grid.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(grid)  # a pipe gets one line a row
+
+
+def figures(scores: "Scores", *names: str) -> list[str]:
+    return [format(getattr(scores, name), SCORES[name][1]) for name in names]
+
+
+def scores_table(rivals: Mapping[str, "Scores"]) -> None:
+    rows = [[name.capitalize(), *figures(scores, *SCORES)] for name, scores in rivals.items()]
+    table(["", *(heading for heading, _ in SCORES.values())], rows, right=range(1, len(SCORES) + 1))
 
 
 @contextmanager

@@ -1,17 +1,20 @@
 """How a file writes its numbers and dates: decided once for each column, from all its values."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from features.columns import Column
 from features.errors import BadInput
 from features.values.currencies import has_no_third_decimal
 from features.values.dates import ORDERS, iso, read_date
-from features.values.numbers import PLAIN, is_in_unit, read_written
+from features.values.numbers import is_in_unit, read_number
 from features.values.parsers import quoted
-from ingest.files.table import Cells, Table
+from ingest.files.source import Warn
+from ingest.files.table import Table, counted
 
 STRAYS = 0.01  # under this share, values in another convention or currency are slips, and are set aside
 OTHER = {".": ",", ",": "."}
@@ -23,28 +26,36 @@ class Ambiguous(BadInput):
 
 
 @dataclass
-class Evidence:
-    """What a column's values show. It adds up over the parts of a file."""
+class Clues:
+    """What a column's values show. It adds up over the parts of a file.
 
-    signs: Counter[str] = field(default_factory=Counter)  # rows with each telling trait
+    A value's traits are "read", and "either" if it reads in two ways. A number may also have:
+
+    - "only ." if no other decimal mark reads it, and "short ." too if its decimals could not be a group of three;
+    - "either ." for 12.345, and "padded ." too for 12.500, whose last zero a decimal would not need;
+    - the same with ",", and "small" or "large" for a whole number under or over 1000.
+
+    A date has each order that reads it, "not" each other order, and "dotted" for 01.02.2024.
+    """
+
+    rows: Counter[str] = field(default_factory=Counter)  # with each trait
     examples: dict[str, tuple[str, Any]] = field(default_factory=dict)  # the place and value of each trait's first
     units: Counter[str] = field(default_factory=Counter)
     years: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))  # under each date order
 
-    def observe(self, table: Table, cells: Cells, column: Column) -> None:
+    def add(self, table: Table, name: str, column: Column) -> None:
         traits = self._number_traits if column.type == "number" else self._date_traits
-        for value, rows in zip(cells.distinct, cells.counts, strict=True):
+        for code, (value, rows) in enumerate(counted(table[name])):
             for trait in traits(value, rows):
                 if trait not in self.examples:
-                    self.examples[trait] = table.place(cells, value), value
-                self.signs[trait] += rows
+                    line = table.line(int(np.argmax(table[name].codes == code)))
+                    self.examples[trait] = f"{table.name}, line {line}", value
+                self.rows[trait] += rows
 
     def _number_traits(self, value: Any, rows: int) -> list[str]:
         if not isinstance(value, str):
             return ["read"] if isinstance(value, int | float) else []
-        if PLAIN.fullmatch(value) and value[-4:-3] != ".":  # the usual case, without the work
-            return ["read", "only .", "short ."] if "." in value else ["read", "small" if len(value) < 4 else "large"]
-        written = read_written(value.strip())
+        written = read_number(value.strip())
         if written is None:
             return []
         if written.unit:
@@ -52,7 +63,7 @@ class Evidence:
         if written.point is None or written.comma is None:
             mark = "," if written.point is None else "."
             decimals = sum(map(str.isdigit, value.rpartition(mark)[2])) if mark in value else 3
-            return ["read", f"only {mark}", *[f"short {mark}"] * (decimals < 3)]
+            return ["read", f"only {mark}", *[f"short {mark}"] * (decimals != 3)]
         if not written.is_ambiguous:
             return ["read", "small" if abs(written.point) < 1000 else "large"]
         mark, whole = (".", written.comma) if abs(written.point) < abs(written.comma) else (",", written.point)
@@ -73,59 +84,59 @@ class Evidence:
 
     def marks(self) -> dict[str, int]:
         """The rows that speak for each decimal mark. Beside `99.95`, the dot of `12.500` is not a decimal point."""
-        signs = self.signs
-        votes = {m: signs[f"only {m}"] + signs[f"padded {OTHER[m]}"] * bool(signs[f"short {OTHER[m]}"]) for m in OTHER}
-        return {mark: rows for mark, rows in votes.items() if rows}
+        rows = self.rows
+        votes = {m: rows[f"only {m}"] + rows[f"padded {OTHER[m]}"] * bool(rows[f"short {OTHER[m]}"]) for m in OTHER}
+        return {mark: count for mark, count in votes.items() if count}
 
     @property
     def grouping(self) -> str:
         """The mark in most of the values that, like 12.500, can be read in two ways."""
-        return max(OTHER, key=lambda mark: self.signs[f"either {mark}"])
+        return max(OTHER, key=lambda mark: self.rows[f"either {mark}"])
 
     def shown_marks(self) -> list[str]:
         """Money has no third decimal, so `29.900€` shows a decimal comma as surely as `29,90€`."""
-        is_money = self.signs["either"] and any(map(has_no_third_decimal, self.units))
+        is_money = self.rows["either"] and any(map(has_no_third_decimal, self.units))
         return list(self.marks()) or [OTHER[self.grouping]] * bool(is_money)
 
     def orders(self) -> list[str]:
         """The date orders that read the most values. With two-digit years, the wrong one scatters them."""
-        best = [order for order in ORDERS if self.signs[order] == max(self.signs[other] for other in ORDERS)]
+        best = [order for order in ORDERS if self.rows[order] == max(self.rows[other] for other in ORDERS)]
         fewest = min(len(self.years[order]) for order in best)
         return [order for order in best if len(self.years[order]) <= fewest + 1]
 
 
-def observe(
-    table: Table, columns: Mapping[str, Column], matched: Mapping[str, str], earlier: dict[str, Evidence] | None = None
-) -> dict[str, Evidence]:
-    """The evidence on each number and date column that the table has, added to that of `earlier` parts."""
-    evidence = {} if earlier is None else earlier
+def gather_clues(
+    table: Table, columns: Mapping[str, Column], matched: Mapping[str, str], earlier: dict[str, Clues] | None = None
+) -> dict[str, Clues]:
+    """The clues on each number and date column that the table has, added to that of `earlier` parts."""
+    clues = {} if earlier is None else earlier
     for name, column in columns.items():
         if name in matched and column.type in ("number", "date"):
-            evidence.setdefault(name, Evidence()).observe(table, table.columns[matched[name]], column)
-    return evidence
+            clues.setdefault(name, Clues()).add(table, matched[name], column)
+    return clues
 
 
 def settle(
     columns: Mapping[str, Column],
-    evidence: Mapping[str, Evidence],
-    warn: Callable[[str], None],
+    clues: Mapping[str, Clues],
+    warn: Warn,
     price: str | None = None,
 ) -> dict[str, Column]:
     """The columns as this file writes them. Its own values come first, and the spec decides what they leave open."""
     # A column that departs from the spec, or is new to it, shows how the program that saved this file writes.
     habits: set[str] = set()
-    for name, seen in evidence.items():
-        shown = seen.shown_marks() if columns[name].type == "number" else seen.orders()
+    for name, own in clues.items():
+        shown = own.shown_marks() if columns[name].type == "number" else own.orders()
         if len(shown) == 1 and shown[0] not in (columns[name].decimal, columns[name].order):
             habits.add(shown[0])
     settled = dict(columns)
-    for name, seen in evidence.items():
+    for name, own in clues.items():
         column = columns[name]
         if column.type == "date":
-            update = {"order": _order(name, column, seen, habits & set(ORDERS))}
+            update = {"order": _order(name, column, own, habits & set(ORDERS))}
         else:
-            update = {"decimal": _decimal(name, column, seen, habits & set(OTHER), name == price, warn)}
-            update |= {} if name == price else {"unit": _unit(name, column, seen)}
+            update = {"decimal": _decimal(name, column, own, habits & set(OTHER), name == price, warn)}
+            update |= {} if name == price else {"unit": _unit(name, column, own)}
         settled[name] = column.model_copy(update=update)
     return settled
 
@@ -140,71 +151,67 @@ def filled_in(columns: Mapping[str, Column], other: Mapping[str, Column]) -> dic
     return {name: fill(column, other.get(name, column)) for name, column in columns.items()}
 
 
-def ambiguous_number(name: str, seen: Evidence) -> Ambiguous:
-    place, value = seen.examples["either"]
-    point, comma, _ = read_written(value.strip()) or (0, 0, None)
+def ambiguous_number(name: str, own: Clues) -> Ambiguous:
+    place, value = own.examples["either"]
+    point, comma, *_ = read_number(value.strip()) or (0, 0)
     remedy = f'Set decimal = "," or "." on the line for {quoted(name)} under [columns] in the spec.'
     return Ambiguous(
         f"{place}: {name} {quoted(value)} is ambiguous: it could be {point:g} or {comma:g}. {remedy}", name
     )
 
 
-def _decimal(
-    name: str, column: Column, seen: Evidence, habits: set[str], is_price: bool, warn: Callable[[str], None]
-) -> str | None:
-    marks, signs = seen.marks(), seen.signs
-    if len(marks) == 2 and not signs["either"]:
+def _decimal(name: str, column: Column, own: Clues, habits: set[str], is_price: bool, warn: Warn) -> str | None:
+    marks, rows = own.marks(), own.rows
+    if len(marks) == 2 and not rows["either"]:
         return None  # mixed, but each value can be read in one way only
-    if len(marks) == 2 and is_price and min(marks.values()) > max(1, STRAYS * signs["read"]):
-        mixed = [seen.example(f"only {mark}" if signs[f"only {mark}"] else f"padded {OTHER[mark]}") for mark in marks]
+    if len(marks) == 2 and is_price and min(marks.values()) > max(1, STRAYS * rows["read"]):
+        mixed = [own.example(f"only {mark}" if rows[f"only {mark}"] else f"padded {OTHER[mark]}") for mark in marks]
         raise BadInput(f"{name} mixes decimal points and commas, as in {' and '.join(mixed)}. Make them agree.", name)
     if marks:
-        return max(marks, key=lambda mark: marks[mark] + signs[f"either {OTHER[mark]}"])
-    if not signs["either"]:
+        return max(marks, key=lambda mark: marks[mark] + rows[f"either {OTHER[mark]}"])
+    if not rows["either"]:
         return column.decimal
-    written = seen.grouping
-    if is_price and signs[f"either {OTHER[written]}"] > STRAYS * signs["read"]:
-        raise BadInput(
-            f"{name} mixes {seen.example('either .')} and {seen.example('either ,')}. Make them agree.", name
-        )
+    written = own.grouping
+    if is_price and rows[f"either {OTHER[written]}"] > STRAYS * rows["read"]:
+        raise BadInput(f"{name} mixes {own.example('either .')} and {own.example('either ,')}. Make them agree.", name)
     habit = next(iter(habits)) if len(habits) == 1 else None
-    groups_thousands = signs["small"] and not signs["large"] and (is_price or signs[f"padded {written}"])  # 950, 12.500
-    if seen.shown_marks() or (groups_thousands and (is_price or column.decimal != written)):
+    groups_thousands = rows["small"] and not rows["large"] and (is_price or rows[f"padded {written}"])  # 950, 12.500
+    if own.shown_marks() or (groups_thousands and (is_price or column.decimal != written)):
         return OTHER[written]
     if is_price and habit != OTHER[written] and not column.decimal and (written == "." or habit):
-        raise ambiguous_number(name, seen)
+        raise ambiguous_number(name, own)
     mark = (column.decimal if is_price and habit == written else habit) or column.decimal
     if mark is None or (groups_thousands and mark == written):
         read_as = f'was read with "{mark or "."}" as its decimal mark'
-        warn(f"{name} {seen.example('either')} {read_as}. If that is wrong, set its decimal in the spec.")
+        warn(f"{name} {own.example('either')} {read_as}. If that is wrong, set its decimal in the spec.")
     return mark or "."
 
 
-def _unit(name: str, column: Column, seen: Evidence) -> str | None:
-    if not seen.units:
+def _unit(name: str, column: Column, own: Clues) -> str | None:
+    if not own.units:
         return column.unit
-    unit = seen.units.most_common(1)[0][0]
-    is_usual = sum(rows for other, rows in seen.units.items() if is_in_unit(other, unit)) > seen.signs["read"] / 2
+    unit = own.units.most_common(1)[0][0]
+    is_usual = sum(rows for other, rows in own.units.items() if is_in_unit(other, unit)) > own.rows["read"] / 2
     if is_usual and column.unit and not is_in_unit(unit, column.unit):
         raise BadInput(f"{name} is in {unit} in this file, but in {column.unit} in the spec. Convert it.", name)
     return column.unit or (unit if is_usual else None)
 
 
-def _order(name: str, column: Column, seen: Evidence, habits: set[str]) -> str | None:
-    if not seen.signs["read"]:
+def _order(name: str, column: Column, own: Clues, habits: set[str]) -> str | None:
+    if not own.rows["read"]:
         return column.order
-    orders = seen.orders()
-    if seen.signs[f"not {orders[0]}"] > STRAYS * seen.signs["read"] and seen.signs["either"]:
-        other = max((order for order in ORDERS if order != orders[0]), key=seen.signs.__getitem__)
-        mixed = f"{seen.example(f'not {orders[0]}')} and {seen.example(f'not {other}')}"
+    orders = own.orders()
+    if own.rows[f"not {orders[0]}"] > STRAYS * own.rows["read"] and own.rows["either"]:
+        other = max((order for order in ORDERS if order != orders[0]), key=own.rows.__getitem__)
+        mixed = f"{own.example(f'not {orders[0]}')} and {own.example(f'not {other}')}"
         raise BadInput(f"{name} mixes dates in two orders, as in {mixed}. Make them agree.", name)
-    dotted = {"dmy"} if seen.signs["dotted"] else set()  # nobody writes 01.02.2024 for January
+    dotted = {"dmy"} if own.rows["dotted"] else set()  # nobody writes 01.02.2024 for January
     for hint in (set(orders), habits, {column.order}, dotted):
         if len(fitting := [order for order in orders if order in hint]) == 1:
             return fitting[0]
-    if not seen.signs["either"]:
+    if not own.rows["either"]:
         return None
-    place, value = seen.examples["either"]
+    place, value = own.examples["either"]
     readings = read_date(value)
     choices = " or ".join(f'order = "{o}" ({ORDER_NAMES[o]}: {iso(readings[o])[:10]})' for o in orders if o in readings)
     remedy = f"Set {choices} on the line for {quoted(name)} under [columns] in the spec."

@@ -4,23 +4,22 @@ import re
 from collections import Counter
 
 from features.errors import BadInput
-from features.items import Array
 from features.values.currencies import counts_as, currency_of
-from features.values.numbers import is_in_unit, read_written
+from features.values.numbers import is_in_unit, read_number
 from features.values.parsers import is_blank
-from ingest.conventions import STRAYS, Evidence
-from ingest.files.table import Table, is_words
+from ingest.conventions import STRAYS, Clues
+from ingest.files.table import Table, is_words, map_cells
 
 ALSO_WORDS = {"all", "top", "try", "cup", "pen", "std", "mad", "gel"}  # currency codes that a header may use otherwise
 
 
 def file_currency(
-    table: Table, price: str, seen: Evidence, stated: str | None, stored: str | None
+    table: Table, price: str, clues: Clues, stated: str | None, stored: str | None
 ) -> tuple[str | None, list[int]]:
     """The currency, and the few rows that are in another. `stated` is a column that gives each row's currency."""
     in_name = _in_name(price)
-    by_row = _by_row(table, price, None if in_name else stated) if seen.units or stated else []
-    counts, strays = Counter(filter(None, by_row)), STRAYS * seen.signs["read"]
+    by_row = _by_row(table, price, None if in_name else stated) if clues.units or stated else []
+    counts, strays = Counter(filter(None, by_row)), STRAYS * clues.rows["read"]
     main = in_name or next((sign for sign, rows in counts.most_common(1) if rows >= strays), None)
 
     def is_foreign(sign: str) -> bool:
@@ -34,7 +33,7 @@ def file_currency(
         found = f"{listed}, under a header that says {in_name}" if in_name else listed
         raise BadInput(f"{table.name} has prices in more than one currency: {found}. Convert them, or split the file.")
     # A currency that no list knows shows in that most prices carry it.
-    main = main or next((unit for unit, rows in seen.units.most_common(1) if rows > seen.signs["read"] / 2), None)
+    main = main or next((unit for unit, rows in clues.units.most_common(1) if rows > clues.rows["read"] / 2), None)
     if main and stored and not is_in_unit(main, stored):
         raise BadInput(
             f"{table.name} is in another currency, {main}, than this market's {stored}. "
@@ -51,11 +50,11 @@ def _in_name(name: str) -> str | None:
 
 def _by_row(table: Table, price: str, stated: str | None) -> list[str | None]:
     """A column may say which dollar `$` is, but it does not overrule `€`."""
-    cells = table.columns[price]
-    signs: Array = cells.map(_sign)
+    cells = table[price]
+    signs = map_cells(cells, _sign)
     if stated:
-        named = table.columns[stated].map(_named)
-        named[cells.map(lambda cell: is_blank(cell) or is_words(cell), bool)] = None
+        named = map_cells(table[stated], _named)
+        named[map_cells(cells, lambda cell: is_blank(cell) or is_words(cell), bool)] = None
         return [
             name if name and counts_as(sign or name, name) else sign for sign, name in zip(signs, named, strict=True)
         ]
@@ -63,7 +62,7 @@ def _by_row(table: Table, price: str, stated: str | None) -> list[str | None]:
 
 
 def _sign(cell: object) -> str | None:
-    written = read_written(cell.strip()) if isinstance(cell, str) else None
+    written = read_number(cell.strip()) if isinstance(cell, str) else None
     return currency_of(written.unit) if written and written.unit else None
 
 

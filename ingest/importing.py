@@ -2,36 +2,37 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from xxhash import xxh32_hexdigest
 
-from features.columns import plain_name
-from features.errors import BadInput, GoingrateError
-from features.items import Sales, today
-from features.spec import Spec, did_you_mean
-from features.values import stored_items
+from features.errors import BadInput
+from features.names import Names, did_you_mean
+from features.spec import Spec
 from features.values.numbers import is_in_unit
 from features.values.parsers import quoted
+from features.values.sales import as_sales
 from ingest.conventions import Ambiguous
 from ingest.files.reading import read_table
-from ingest.files.source import Source
-from ingest.files.table import EMPTY, Cells, Table, is_empty
-from ingest.files.writing import write_tables
+from ingest.files.source import Source, Warn
+from ingest.files.table import EMPTY, Table, distinct, is_empty
+from ingest.files.writing import write_frames
 from ingest.inference import infer_spec
 from ingest.inference.roles import USUAL_NAMES, named, plausible_prices
 from ingest.inference.types import CONSTANT, UNFILLED
-from ingest.item_rows import known_to, match_columns
+from ingest.item_rows import match_columns, names_of
 from ingest.sale_rows import SaleRows, sale_rows
 from ingest.spec_file import amend_spec, find_spec, write_spec
+from pricing.units import ENOUGH_TO_JUDGE, wrong_unit
+from store import registry
 from store.database import Database
 from store.sales import Batch, add_files, load_sales
-from store.specs import known_columns, last_spec
+from store.specs import last_spec
 
 SET_ASIDE = "goingrate-set-aside"  # the folder, beside the spec, for rows that are not sales
-SAMPLE = 1_000  # sales compared with the live model
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def import_files(
     encoding: str | None = None,
 ) -> Imported:
     def usual_price() -> float | None:
-        prices = load_sales(database, spec, newest=SAMPLE).prices if spec else ()
+        prices = load_sales(database, spec, newest=ENOUGH_TO_JUDGE).prices if spec else ()
         return float(np.median(prices)) if len(prices) else None
 
     warnings: list[str] = []
@@ -156,10 +157,9 @@ def _read(
     date: str | None,
     usual_price: Callable[[], float | None],
 ) -> tuple[Table, SaleRows]:
-    known = (known_to(spec) if spec else USUAL_NAMES) | {plain_name(name) for name in (price, date) if name}
-    table = read_table(source, known)
+    table = read_table(source, Names([*(names_of(spec) if spec else USUAL_NAMES), *filter(None, (price, date))]))
     if len(table.faults) == len(table):
-        raise BadInput(f"{table.name} has no sales. Line {table.lines[0]}: {table.faults[0]}.")
+        raise BadInput(f"{table.name} has no sales. Line {table.line(0)}: {table.faults[0]}.")
     using = spec or infer_spec(table.without(table.faults), price, date)
     try:
         rows = sale_rows(table, using, _match(table, using, price, date, source.warn), source.warn, usual_price)
@@ -175,10 +175,8 @@ def _read(
     return table, rows
 
 
-def _match(
-    table: Table, spec: Spec, price: str | None, date: str | None, warn: Callable[[str], None]
-) -> dict[str, str]:
-    matched = match_columns(table.columns, spec)
+def _match(table: Table, spec: Spec, price: str | None, date: str | None, warn: Warn) -> dict[str, str]:
+    matched = match_columns(table, spec)
     if spec.date is None and "sold_at" not in spec.columns:
         matched.pop("sold_at", None)
     for option, given, name in (("--price", price, spec.price), ("--date", date, spec.date)):
@@ -189,16 +187,12 @@ def _match(
                 raise BadInput(f"{option} names {quoted(theirs)}, but this market's spec has {setting}. Edit the spec.")
             matched[name] = theirs
         if name and name not in matched:
-            hint = did_you_mean(name, table.columns)
+            hint = did_you_mean(name, table.names)
             raise BadInput(
                 f"{table.name} has no column {quoted(name)}.{hint} Name it with {option} if it is called otherwise."
             )
-    new = [
-        name
-        for name, cells in table.columns.items()
-        if name not in matched.values() and not all(map(is_empty, cells.distinct))
-    ]
-    new = [name for name in new if plain_name(name) != "predictionid"]
+    listed = {*matched.values(), Names(table.names).find("prediction_id")}
+    new = [name for name in table.names if name not in listed and not all(map(is_empty, distinct(table[name])))]
     if new and not price and (rivals := [name for name in plausible_prices(table) if name in new]):
         both = f"{quoted(matched[spec.price])} and {quoted(rivals[0])}"
         raise BadInput(f"{table.name}: {both} could each be the sale price. Name the right one with --price.")
@@ -206,13 +200,13 @@ def _match(
         warn(f"{table.name} has no column {quoted(name)}, so it is missing for these sales.{did_you_mean(name, new)}")
     for name, column in spec.columns.items():
         was_idle = column.type == "ignore" and column.note in (UNFILLED, CONSTANT) and name in matched
-        if was_idle and sum(not is_empty(cell) for cell in table.columns[matched[name]].distinct) > 1:
+        if was_idle and sum(not is_empty(cell) for cell in distinct(table[matched[name]])) > 1:
             warn(f"{quoted(name)} is ignored as {column.note}, but varies in {table.name}. Give it a type to store it.")
     if new:
-        listed = ", ".join(map(quoted, new))
         warn(
-            f"{table.name}: the spec does not list {listed}, so it is not stored. Add it there and import again. "
-            "Rows without a sale_id do not match stored sales that came without that column."
+            f"{table.name}: the spec does not list {', '.join(map(quoted, new))}, so it is not stored. "
+            "Add it there and import again. Rows without a sale_id do not match stored sales that came "
+            "without that column."
         )
     return matched
 
@@ -221,33 +215,25 @@ def _save_set_aside(table: Table, rows: SaleRows, folder: Path) -> str | None:
     listed = np.array(sorted(row for row, reason in rows.set_aside.items() if reason != EMPTY), dtype=np.int64)
     if not len(listed):
         return None
-    aside, codes = table.take(listed), np.arange(len(listed))
-    front = {
-        "": Cells(aside.lines.tolist(), codes),
-        " ": Cells([rows.set_aside[row] for row in listed.tolist()], codes),
-    }
+    aside = table.take(listed)
     folder.mkdir(exist_ok=True)
     # Named by its content and never written twice, so that no import overwrites rows that the user is correcting.
-    content = xxh32_hexdigest(ascii([aside.lines, *(cells.distinct for cells in aside.columns.values())]).encode())
+    content = xxh32_hexdigest(ascii([aside.frame.index.tolist(), *(distinct(aside[n]) for n in aside.names)]).encode())
     path = folder / f"{Path(table.name).stem[:50]}-{content}.csv"
     if not path.exists():
-        write_tables(path, [replace(aside, header=["line", "reason", *table.header], columns=front | aside.columns)])
+        # Under blank names, which no column of a table has.
+        front = {"": aside.frame.index, " ": pd.Index([rows.set_aside[row] for row in listed.tolist()])}
+        write_frames(path, ["line", "reason", *table.header], [aside.frame.assign(**front)[[*front, *aside.names]]])
     return str(path)
 
 
 def _wrong_unit(database: Database, rows: SaleRows) -> str | None:
-    if not known_columns(database):  # no model was ever trained, so the predictor need not be loaded
-        return None
-    from pricing.units import wrong_unit
-    from store.registry import live_version, load_model
-
-    if (version := live_version(database)) is None:
+    if (version := registry.status(database).live_version) is None:
         return None
     try:
-        model = load_model(database, version)
-    except GoingrateError as error:
+        model = registry.load_model(database, version)
+    except registry.Damaged as error:
         return f"Its prices could not be compared with the live model's. {error} They may be in another unit."
-    sample = list(rows.sales(step=max(1, len(rows) // SAMPLE)))
-    days = np.array([today() if sale.day is None else sale.day for sale in sample])
-    items, zeros = stored_items(model.spec, [sale.values for sale in sample], days), np.zeros(len(sample), np.int64)
-    return wrong_unit(model, Sales(items, np.array([sale.price for sale in sample]), days, zeros, zeros))
+    sample = list(rows.sales(step=max(1, len(rows) // ENOUGH_TO_JUDGE)))
+    wrong = wrong_unit(model, as_sales(model.spec, sample))
+    return wrong and wrong.sentence

@@ -1,25 +1,26 @@
 """A file of items in, the same file with their ranges out."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from features.errors import BadInput
 from features.spec import Spec
 from ingest.files.source import Source
-from ingest.files.table import Cells, Table, unique_names
-from ingest.files.writing import check_target, write_tables
+from ingest.files.table import as_cells, unique_names
+from ingest.files.writing import check_target, write_frames
 from ingest.item_rows import ItemFile
+from pricing.market import Market
 from pricing.predictor import predict
-from service.live import Live
 
-ADDED = {"q10": float, "q50": float, "q90": float, "not_priced": str}
+QUANTILES, NOT_PRICED = ["q10", "q50", "q90"], "not_priced"
 
 
 @dataclass
-class Priced:
+class FileSummary:
     rows: int = 0
     priced: int = 0
     not_priced: int = 0
@@ -27,42 +28,38 @@ class Priced:
 
 
 def predict_file(
-    live: Live,
-    source: Path,
+    market: Market,
+    source: Source,
     target: Path,
-    warn: Callable[[str], None] = lambda text: None,
-    sheet: str | None = None,
-    encoding: str | None = None,
+    also_accepted: Iterable[str] = (),
     edited: Callable[[], Spec | None] = lambda: None,
-) -> Priced:
+) -> FileSummary:
     """Every row and column is kept. A row that the service would refuse has its reason in place of a range."""
     check_target(target)
-    if source.exists() and target.exists() and target.samefile(source):
+    if source.path.exists() and target.exists() and target.samefile(source.path):
         raise BadInput(f"The output would replace the input, {source.name}. Give it another name.")
-    file, count = ItemFile(Source(source, sheet, encoding, warn), live.model.spec, live.known_columns, edited), Priced()
-    # Ranges from an earlier run are kept, under other names.
-    names = unique_names([*ADDED, *file.types])[len(ADDED) :]
+    file, count, added = (
+        ItemFile(source, market.model.spec, also_accepted, edited),
+        FileSummary(),
+        [*QUANTILES, NOT_PRICED],
+    )
+    names = unique_names([*added, *file.types])[len(added) :]  # ranges from an earlier run are kept, under other names
 
-    def parts() -> Iterator[Table]:
-        for table, items, problems in file:
-            rows = np.delete(np.arange(len(table)), list(problems))
-            ranges = predict(live.model, items.take(rows), live.market).prices if len(rows) else np.empty((0, 3))
-            codes = np.zeros(len(table), np.int32)
-            codes[rows] = np.arange(1, len(rows) + 1)
-            added = [Cells([None, *quantile], codes) for quantile in ranges.T.tolist()]
-            reasons = np.zeros(len(table), np.int32)
-            reasons[list(problems)] = np.arange(1, len(problems) + 1)
-            added.append(Cells([None, *problems.values()], reasons))
-            count.rows, count.priced = count.rows + len(table), count.priced + len(rows)
-            count.not_priced += len(problems)
-            if problems and not count.first_problem:
-                count.first_problem = f"line {table.lines[min(problems)]}: {problems[min(problems)]}"
-            header = [
-                old if name == new else new for old, name, new in zip(table.header, table.columns, names, strict=True)
-            ]
-            columns = dict(zip([*names, *ADDED], [*table.columns.values(), *added], strict=True))
-            yield replace(table, header=[*header, *ADDED], columns=columns)
+    def frames() -> Iterator[pd.DataFrame]:
+        for rows in file:
+            ranges, usable = np.full((len(rows.table), 3), np.nan), rows.usable
+            if len(usable):
+                ranges[usable] = predict(market.model, rows.items.take(usable), market).ranges
+            count.rows, count.priced = count.rows + len(ranges), count.priced + len(usable)
+            count.not_priced += len(rows.problems)
+            if rows.problems and not count.first_problem:
+                count.first_problem = rows.describe(min(rows.problems))
+            frame = rows.table.frame.set_axis(names, axis=1)
+            frame[QUANTILES], frame[NOT_PRICED] = ranges, as_cells(list(map(rows.problems.get, range(len(ranges)))))
+            yield frame
 
-    types = dict(zip(names, file.types.values(), strict=True)) | {name: {kind} for name, kind in ADDED.items()}
-    write_tables(target, parts(), types)
+    header = [old if name == new else new for old, name, new in zip(file.header, file.types, names, strict=True)]
+    types = dict(zip(names, file.types.values(), strict=True))
+    types[NOT_PRICED] = {str}
+    write_frames(target, [*header, *added], frames(), types)
     return count

@@ -6,13 +6,14 @@ from typing import Any
 
 import tomlkit
 
-from features.columns import Column, plain_name
+from features.columns import Column
 from features.errors import BadInput
 from features.kinds.lookup import Lookup
+from features.names import Names
 from features.spec import Spec
-from ingest.conventions import observe, settle
+from ingest.conventions import gather_clues, settle
 from ingest.files.reading import read_table
-from ingest.files.source import Source
+from ingest.files.source import Source, no_warning
 from ingest.files.writing import replacing
 from ingest.inference.roles import named
 from ingest.inference.types import infer_column
@@ -92,16 +93,14 @@ def _short(setting: str, value: Any) -> Any:
 
 def _side_table(path: Path, lookup: Lookup, spec: Spec) -> list[list[Any]]:
     wanted = (*lookup.on, lookup.value)
-    table = read_table(Source(path), {plain_name(name) for name in wanted})
+    table = read_table(Source(path), Names(wanted))
     table = table.without(table.faults)
     matched = {name: named(table, name, "a lookup in the spec") for name in wanted}
-    value = infer_column("value", table.columns[matched[lookup.value]], 0)
+    value = infer_column("value", table[matched[lookup.value]], 0)
     columns = {name: spec.columns[name] for name in lookup.on}
     columns[lookup.value] = Column(type="number" if value.type == "number" else "category")
-    items, problems = parse_items(table, settle(columns, observe(table, columns, matched), lambda text: None), matched)
-    if problems:
-        raise BadInput(f"{table.name}, line {table.lines[min(problems)]}: {problems[min(problems)]}")
-    return [
-        [None if cell != cell else cell for cell in row]
-        for row in zip(*(items[name].tolist() for name in wanted), strict=True)
-    ]
+    rows = parse_items(table, settle(columns, gather_clues(table, columns, matched), no_warning), matched)
+    if rows.problems:
+        raise BadInput(f"{table.name}, {rows.describe(min(rows.problems))}")
+    by_row = zip(*(rows.items[name].tolist() for name in wanted), strict=True)
+    return [[None if cell != cell else cell for cell in row] for row in by_row]

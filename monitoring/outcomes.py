@@ -1,4 +1,7 @@
-"""Are the ranges still right? Coverage and error on the sales reported since training."""
+"""Are the ranges still right? Coverage and error on the sales reported since training.
+
+A day's sales share one market move, so each interval is Wilson's, on the effective number of independent sales.
+"""
 
 from dataclasses import dataclass, field
 from math import sqrt
@@ -7,11 +10,12 @@ import numpy as np
 
 from features.items import Array
 from features.values.dates import iso
-from monitoring.traffic import FEWEST_ROWS, Status
+from monitoring.traffic import ENOUGH_FOR_A_VERDICT, Status
+from pricing.scores import Q10, Q50, Q90, variance_of_mean
 
 SOUND = (0.75, 0.85)  # coverage is in drift once its whole interval lies outside these
 Z = 1.96  # intervals are 95%
-SAME_DAY = 0.02  # the least correlation assumed within a day: one day, however busy, counts as 50 sales
+SAME_DAY_CORRELATION = 0.02  # the least that is assumed: one day, however busy, counts as 50 sales
 MOST_PERIODS, PERIOD_SALES = 30, 25  # with fewer sales a period, coverage swings by chance
 
 Interval = tuple[float, float]
@@ -44,14 +48,14 @@ def judge_outcomes(prices: Array, ranges: Array, days: Array, quoted: int = 0) -
     """No range may have been made with knowledge of its own sale."""
     if not len(prices):
         return Outcomes()
-    days, below, above = np.floor(days), prices < ranges[:, 0], prices > ranges[:, 2]
-    inside, errors = ~(below | above), np.abs(ranges[:, 1] / prices - 1)
+    days, below, above = np.floor(days), prices < ranges[:, Q10], prices > ranges[:, Q90]
+    inside, errors = ~(below | above), np.abs(ranges[:, Q50] / prices - 1)
     low, high = share_interval(inside, days)
     middle = float(np.median(errors))
     least, most = np.quantile(errors, share_interval(errors <= middle, days, centre=0.5))
     status: Status = "drift" if high < SOUND[0] or low > SOUND[1] else "ok"
     return Outcomes(
-        status=status if len(prices) >= FEWEST_ROWS else "not_enough_data",
+        status=status if len(prices) >= ENOUGH_FOR_A_VERDICT else "not_enough_data",
         reason=f"{inside.mean():.0%} of {len(prices):,} sales were in range ({low:.0%} to {high:.0%}; the aim is 80%), "
         f"{below.mean():.0%} below and {above.mean():.0%} above; median error {middle:.1%}",
         sales=len(prices),
@@ -67,14 +71,12 @@ def judge_outcomes(prices: Array, ranges: Array, days: Array, quoted: int = 0) -
 
 
 def share_interval(hits: Array, days: Array, centre: float | None = None) -> Interval:
-    """Wilson's interval, on as many independent sales as these are worth: a day's sales share one market move."""
-    distinct, which, sales = np.unique(days, return_inverse=True, return_counts=True)
-    share = float(hits.mean())
-    worth = len(hits) / (1 + SAME_DAY * (float(sales @ sales) / len(hits) - 1))
-    if len(distinct) > 1 and (spread := float(((np.bincount(which, hits) - share * sales) ** 2).sum())):
-        variance = spread / len(hits) ** 2 * len(distinct) / (len(distinct) - 1)
-        worth = min(worth, share * (1 - share) / variance)
-    share, prior = share if centre is None else centre, Z**2 / worth
+    """Of the share of `hits`, a mask of (sales,); or of one with as much evidence at this `centre`."""
+    share, daily = float(hits.mean()), np.unique(days, return_counts=True)[1]
+    effective = len(hits) / (1 + SAME_DAY_CORRELATION * (float(daily @ daily) / len(hits) - 1))  # Kish's design effect
+    if variance := variance_of_mean(hits, days):
+        effective = min(effective, share * (1 - share) / variance)
+    share, prior = share if centre is None else centre, Z**2 / effective
     reach = sqrt(prior * share * (1 - share) + prior**2 / 4)
     return max((share + prior / 2 - reach) / (1 + prior), 0.0), min((share + prior / 2 + reach) / (1 + prior), 1.0)
 

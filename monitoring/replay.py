@@ -4,13 +4,19 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
+import orjson
 
-from features.items import Array
-from monitoring.logged import Logged
-from monitoring.signals import compact
+from features.errors import BadInput
+from features.items import Array, Items, Value
+from features.names import plain_name
+from features.spec import Spec
+from features.values.parsers import to_json
+from features.values.readers import ItemReader
+from features.values.sales import stored_items
 from pricing.market import Market
 from pricing.model import Model
 from pricing.predictor import predict
+from store.predictions import Logged, at_log_precision
 
 TOLERANCE = 1e-6  # the log keeps features as float32, and two processors may round a last digit differently
 
@@ -34,16 +40,37 @@ def replay(model: Model, logged: Logged, market: Market, revision: int) -> Repla
 
     `market` is as of `revision`. Items served at other revisions are compared up to the market adjustment.
     """
-    again = predict(model, logged.as_stored(model.spec, model.spec), market)
+    again = predict(model, as_if_stored(logged, model.spec, model.spec), market, logged.days)
     if again.matrix.shape == logged.matrix.shape:
-        cells = _differs(logged.matrix, compact(again.matrix))
+        cells = _differs(logged.matrix, at_log_precision(again.matrix))
     else:
         cells = np.ones(again.matrix.shape, bool)
     ranges = _differs(logged.frozen, again.frozen).any(axis=1)
-    ranges |= _differs(logged.prices, again.prices).any(axis=1) & (logged.revisions == revision)
+    ranges |= _differs(logged.ranges, again.ranges).any(axis=1) & (logged.revisions == revision)
     counts = {name: int(cells[:, columns].any(axis=1).sum()) for name, columns in model.state.slices.items()}
     features = {name: count for name, count in counts.items() if count}
     return Replay(len(logged), int((cells.any(axis=1) | ranges).sum()), features, int(ranges.sum()))
+
+
+def as_served(logged: Logged, spec: Spec) -> list[list[Value]]:
+    """The rows that the worker read. A body that this release can no longer read is all missing, and so fails."""
+    reader, rows = ItemReader(spec), []
+    for body in logged.bodies.tolist():
+        try:
+            rows.append(reader.read(orjson.loads(body)))
+        except BadInput:
+            rows.append([None] * len(spec.fields))
+    return rows
+
+
+def as_if_stored(logged: Logged, served: Spec, wanted: Spec) -> Items:
+    """The items as training under `wanted` would load them, had they been stored as sales."""
+    columns = [(plain_name(name), column) for name, column in served.fields.items()]
+    values = [
+        {name: to_json(column, cell) for (name, column), cell in zip(columns, row, strict=True) if cell is not None}
+        for row in as_served(logged, served)
+    ]
+    return stored_items(wanted, values, logged.days)
 
 
 def _differs(served: Array, recomputed: Array) -> Array:

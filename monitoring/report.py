@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from features.items import Array, Items
-from monitoring.logged import sample_rows
 from monitoring.outcomes import Outcomes
 from monitoring.replay import Replay
 from monitoring.signals import signals
-from monitoring.traffic import FEWEST_ROWS, Finding, Status, find_drift, worst_first
-from pricing.model import Model
+from monitoring.traffic import ENOUGH_FOR_A_VERDICT, Finding, Status, find_drift, worst_first
 from pricing.predictor import predict
+from pricing.version import ModelVersion
 
 MOST_COMPARED = 2_000  # any shift past a floor is significant with this many rows
 
@@ -20,8 +21,8 @@ class Traffic:
 
     rows: int
     items: Items
-    matrix: Array
-    frozen: Array
+    matrix: Array  # (items, features)
+    frozen: Array  # (items, 3)
     dropped: int = 0
 
 
@@ -39,16 +40,21 @@ class Report:
     outcomes: Outcomes
 
 
-def items_report(model: Model, version: int, items: Items) -> Report:
+def sample_rows(size: int, most: int) -> Array:
+    """At random, as every n-th row would follow any cycle in the traffic; seeded, so that replicas agree."""
+    return np.sort(np.random.default_rng(0).choice(size, min(size, most), replace=False))
+
+
+def items_report(model: ModelVersion, version: int, items: Items) -> Report:
     """Items that were never served have nothing to replay and no outcomes."""
     sample = items.take(sample_rows(len(items), MOST_COMPARED))
-    ranges = predict(model, sample)
-    return make_report(model, version, Traffic(len(items), sample, ranges.matrix, ranges.frozen), Replay(), Outcomes())
+    priced = predict(model, sample)
+    return make_report(model, version, Traffic(len(items), sample, priced.matrix, priced.frozen), Replay(), Outcomes())
 
 
-def make_report(model: Model, version: int, traffic: Traffic, replay: Replay, outcomes: Outcomes) -> Report:
+def make_report(model: ModelVersion, version: int, traffic: Traffic, replay: Replay, outcomes: Outcomes) -> Report:
     found = find_drift(model.snapshot, signals(model.state, traffic.items, traffic.matrix, traffic.frozen))
-    status: Status = "ok" if len(traffic.items) >= FEWEST_ROWS else "not_enough_data"
+    status: Status = "ok" if len(traffic.items) >= ENOUGH_FOR_A_VERDICT else "not_enough_data"
     if outcomes.status == "drift" or any(f.status == "drift" for findings in found.values() for f in findings):
         status = "drift"
     return Report(

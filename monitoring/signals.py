@@ -1,4 +1,4 @@
-"""What the skew check watches: one number a row for each column, each feature and the predictions."""
+"""What the skew check watches: one number an item for each column, each feature and the predictions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ from features.items import Array, Items
 from features.kinds.category import Category
 from features.pipeline import State
 from features.spec import Spec
+from pricing.scores import Q10, Q50, Q90
+from store.predictions import at_log_precision
 
 Role = Literal["column", "feature", "prediction"]
 Measure = Literal["value", "date", "length", "label", "code"]
 MEASURES: dict[str, Measure] = {"category": "label", "grade": "label", "text": "length", "date": "date"}
 WIDTH = "q90 / q10"
-LARGEST = 1e30  # fits a float32, and a sum of such values stays finite
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +25,7 @@ class Signal:
     name: str
     columns: tuple[str, ...]
     measure: Measure
-    values: Array  # floats, with NaN for missing
+    values: Array  # (items,) floats, with NaN for missing
     shown: bool = True  # whether a report may spell out its values
     follows_calendar: bool = False
 
@@ -33,14 +34,9 @@ class Signal:
         return f"{self.role} {self.name}"
 
 
-def compact(matrix: Array) -> Array:
-    """Feature values at the precision of the log, so that logged and training values fall into the same bins."""
-    return np.asarray(np.clip(matrix, -LARGEST, LARGEST), np.float32)
-
-
 def label_values(items: Items, name: str) -> Array:
-    keys = items.keys(name)
-    return np.where(keys == 0, np.nan, keys)
+    hashes = items.hashes(name)
+    return np.where(hashes == 0, np.nan, hashes)
 
 
 def column_signals(spec: Spec, items: Items) -> Iterator[Signal]:
@@ -52,13 +48,13 @@ def column_signals(spec: Spec, items: Items) -> Iterator[Signal]:
         elif measure == "length":
             values = np.array([np.nan if text is None else len(text) for text in values.tolist()], np.float64)
         elif column.type == "vector":
-            measure, values = "length", np.linalg.norm(compact(values).astype(np.float64), axis=1)
+            measure, values = "length", np.linalg.norm(at_log_precision(values).astype(np.float64), axis=1)
         yield Signal("column", name, (name,), measure, values, column.show or measure == "length", measure == "date")
 
 
 def feature_signals(state: State, matrix: Array) -> Iterator[Signal]:
     """A feature that fills several columns of the matrix is watched by its first, or by the code of a one-hot."""
-    spec, matrix = state.spec, compact(matrix)
+    spec, matrix = state.spec, at_log_precision(matrix)  # or logged and training values would fall into other bins
     for name, feature in spec.features.items():
         block, columns = matrix[:, state.slices[name]].astype(np.float64), spec.columns_of(name)
         one_hot = isinstance(feature, Category) and feature.encoding == "one_hot"
@@ -76,6 +72,6 @@ def signals(state: State, items: Items, matrix: Array, ranges: Array) -> list[Si
     return [
         *column_signals(spec, items),
         *feature_signals(state, matrix),
-        Signal("prediction", "q50", spec.inputs, "value", ranges[:, 1]),
-        Signal("prediction", WIDTH, spec.inputs, "value", ranges[:, 2] / ranges[:, 0]),
+        Signal("prediction", "q50", spec.inputs, "value", ranges[:, Q50]),
+        Signal("prediction", WIDTH, spec.inputs, "value", ranges[:, Q90] / ranges[:, Q10]),
     ]

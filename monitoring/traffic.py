@@ -11,17 +11,19 @@ import numpy as np
 
 from features.items import Array
 from features.values.parsers import quoted
-from monitoring.histogram import Check, Tally, median, shift
-from monitoring.signals import WIDTH, Signal
-from monitoring.snapshot import CHECKS, Profile, read_snapshot, spell
+from monitoring.histogram import CHECKS, median, rate, shift, tally
+from monitoring.signals import WIDTH, Role, Signal
+from monitoring.snapshot import format_value
+from pricing.version import Check, Profile, Snapshot, Tally
 
-FEWEST_ROWS = 100
+ENOUGH_FOR_A_VERDICT = 100  # items or sales; with fewer, only a gross shift would pass the test
 FALSE_ALARMS = 0.01  # for a whole report, shared out among its tests
 # A smaller shift is not worth an alarm, however certain: a PSI of 0.1, or five points of a rate.
 FLOORS: dict[Check, float] = {"distribution": 0.1, "missing": 0.05, "unseen": 0.05}
 USUAL_MARGIN = 1.5  # the future may move somewhat more than the few stretches of history that were measured
 CEILINGS: dict[Check, float] = {"distribution": 2.0, "missing": 0.25, "unseen": 0.25}  # news in any market
-DERIVED, FAR = 2.0, 5.0  # floors that a derived value must pass to have moved, and to raise an alarm alone
+# Floors that a feature or a prediction must pass to have moved, and to raise an alarm alone: refitting moves them too.
+FLOORS_TO_MOVE, FLOORS_TO_ALARM = 2.0, 5.0
 PRICE_CHANGE = 0.1  # of the median: predictions that cluster cross many bins with a far smaller move
 
 Status = Literal["skew", "drift", "ok", "not_enough_data"]
@@ -59,16 +61,15 @@ class Finding:
     causes: list[str] = field(default_factory=list)  # the columns in drift that explain it
 
 
-def find_drift(snapshot: dict[str, Array], signals: list[Signal]) -> dict[str, list[Finding]]:
-    """The findings for each role."""
-    profiles, seen = read_snapshot(snapshot)
+def find_drift(snapshot: Snapshot, signals: list[Signal]) -> dict[Role, list[Finding]]:
+    profiles, seen = snapshot.profiles, snapshot.seen_labels
     tests = 2 * len(signals) + len(seen)
     found = [(signal, _judge(signal, profiles[signal.key], seen.get(signal.key), tests)) for signal in signals]
     faulty = {f.name: f for signal, f in found if signal.role == "column" and f.status == "drift"}
     # Each such column is also reported under the feature that reads it most directly, whatever that feature did.
     features = sorted((s for s in signals if s.role == "feature"), key=lambda s: (len(s.columns), s.follows_calendar))
     nearest = {next(s.key for s in features if name in s.columns) for name in faulty}
-    findings: dict[str, list[Finding]] = {"column": [], "feature": [], "prediction": []}
+    findings: dict[Role, list[Finding]] = {"column": [], "feature": [], "prediction": []}
     for signal, finding in found:
         causes = [faulty[name] for name in signal.columns if name in faulty]
         moved = finding.status in ("moved", "drift") and not signal.follows_calendar
@@ -93,7 +94,7 @@ def _blamed_on(finding: Finding, causes: list[Finding]) -> Finding:
 
 def _judge(signal: Signal, profile: Profile, seen: Array | None, tests: int) -> Finding:
     """The finding for one signal, seen alone."""
-    live = Tally.of(signal, profile.marks, seen)
+    live = tally(signal, profile.bins, seen)
     shifts = {check: shift(profile.tally, live, check) for check in CHECKS}
     p_values = {check: min(shifts[check].p_value * tests, 1.0) for check in CHECKS}
     severity = {check: shifts[check].least / _floor(signal, profile, check) for check in CHECKS}
@@ -105,8 +106,8 @@ def _judge(signal: Signal, profile: Profile, seen: Array | None, tests: int) -> 
     worst = max(alarming or failed or CHECKS[-1:], key=severity.__getitem__)
     status: FindingStatus = "drift" if alarming else "moved" if failed else "ok"
     reason = _sentence(signal, profile, live, worst) if failed else "as in training"
-    if len(signal.values) < FEWEST_ROWS:
-        status, reason = "not_enough_data", f"under {FEWEST_ROWS} rows"
+    if len(signal.values) < ENOUGH_FOR_A_VERDICT:
+        status, reason = "not_enough_data", f"under {ENOUGH_FOR_A_VERDICT} rows"
     elif status == "moved" and signal.follows_calendar:
         reason += " (it moves with the calendar)"
     return Finding(
@@ -117,15 +118,15 @@ def _judge(signal: Signal, profile: Profile, seen: Array | None, tests: int) -> 
         psi=shifts["distribution"].size,
         p_value=p_values[worst],
         severity=severity[worst],
-        missing=Rates(profile.tally.rate("missing"), live.rate("missing")),
-        unseen=Rates(profile.tally.rate("unseen"), live.rate("unseen")),
+        missing=Rates(rate(profile.tally, "missing"), rate(live, "missing")),
+        unseen=Rates(rate(profile.tally, "unseen"), rate(live, "unseen")),
         histogram=_histogram(profile, live),
     )
 
 
 def _floor(signal: Signal, profile: Profile, check: Check) -> float:
-    floor = FLOORS[check] + USUAL_MARGIN * profile.usual[check]
-    return min(floor, CEILINGS[check]) if signal.role == "column" else DERIVED * floor
+    floor = FLOORS[check] + USUAL_MARGIN * profile.usual_shifts[check]
+    return min(floor, CEILINGS[check]) if signal.role == "column" else FLOORS_TO_MOVE * floor
 
 
 def _alarms(signal: Signal, check: Check, severity: float) -> bool:
@@ -133,29 +134,29 @@ def _alarms(signal: Signal, check: Check, severity: float) -> bool:
         return check == "missing" or not signal.follows_calendar
     if signal.role == "prediction" and signal.name == WIDTH:  # the outcomes tell whether a width is right
         return False
-    return not signal.follows_calendar and severity * DERIVED >= FAR
+    return not signal.follows_calendar and severity * FLOORS_TO_MOVE >= FLOORS_TO_ALARM
 
 
 def _sentence(signal: Signal, profile: Profile, live: Tally, check: Check) -> str:
     if check != "distribution":
         what = "missing" if check == "missing" else "never seen in training"
-        return f"{live.rate(check):.0%} {what}, was {profile.tally.rate(check):.0%}"
+        return f"{rate(live, check):.0%} {what}, was {rate(profile.tally, check):.0%}"
     length = "length " if signal.measure == "length" else ""
     now, was = median(signal.values), profile.median
     if signal.shown and signal.measure not in ("label", "code") and now is not None and was is not None:
-        bins = np.searchsorted(profile.marks, [now, was], "right")
+        bins = np.searchsorted(profile.bins, [now, was], "right")
         if abs(bins[0] - bins[1]) > 1:
-            return f"median {length}{spell(signal, now)}, was {spell(signal, was)}"
-    before, after = (np.divide(tally.counts, sum(tally.counts)) for tally in (profile.tally, live))
+            return f"median {length}{format_value(signal, now)}, was {format_value(signal, was)}"
+    before, after = (np.divide(each.counts, sum(each.counts)) for each in (profile.tally, live))
     grown = int(np.argmax(after - before))
-    named = signal.measure == "label" and signal.shown and grown < len(profile.marks)
+    named = signal.measure == "label" and signal.shown and grown < len(profile.bins)
     label = quoted(profile.labels[grown]) if named else profile.labels[grown]
     return f"{length}{label} in {after[grown]:.0%} of items, was {before[grown]:.0%}"
 
 
 def _histogram(profile: Profile, live: Tally) -> Histogram:
     labels = np.array([*profile.labels, "never seen", "missing"])
-    counts = np.array([[*tally.counts, tally.unseen, tally.missing] for tally in (profile.tally, live)])
+    counts = np.array([[*each.counts, each.unseen, each.missing] for each in (profile.tally, live)])
     used = counts.any(axis=0)
     training, now = counts[:, used] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     return Histogram(labels[used].tolist(), training.tolist(), now.tolist())

@@ -1,1 +1,1 @@
-"""A fitted model and all that it answers: ranges, evidence, comparables, skew. No I/O."""
+"""A fitted model and all that it answers: ranges, the market, evidence, comparables. No I/O."""

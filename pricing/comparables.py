@@ -1,53 +1,132 @@
-"""The past sales most like an item."""
+"""The past sales most like an item: a nearest-neighbour scan with a distance that adds up their differences."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
+import orjson
+from typing_extensions import TypedDict
 
 from features.compiled import compiled
-from features.items import Array, Items
-from pricing.market import Market, iso_day
+from features.estimate.tokens import MOST_TEXT_TOKENS, WORDS_READ, Texts, encode_texts, word_tokens
+from features.groups import hashes_by_key, starts_of
+from features.items import Array, Items, Sales
+from features.spec import Spec
+from features.values.dates import iso_day
+from features.values.parsers import to_json
+from pricing.market import Market
 from pricing.market_filter import MISTAKE
 from pricing.model import Model
-from pricing.pool import Traits, shown_columns
+from pricing.scores import Q50
 
-# What each difference adds to the distance between two items.
+# What each difference adds to the distance, where another group is 1. They order a list, and move no price.
 OTHER_GROUP, OTHER_LABEL = 1.0, 0.25  # for a key that features group by, and for any other category
-LOG_PRICE = 3.0  # the model's own view, which weighs every column by what it does to the price
-WHOLE_SPAN = 1.0  # of a number
-NO_SHARED_WORD = 2.0
-A_YEAR_OLDER = 0.3
+LOG_PRICE = 3.0  # the model's own view, which weighs every column by what it does to the price: 40% is another group
+WHOLE_SPAN, NUMBER_NOT_GIVEN = 1.0, 0.3  # of a number; two random values lie about a third of the span apart
+NO_SHARED_WORD = 2.0  # a title may be all that names the item
+A_YEAR_OLDER = 0.3  # a like sale of three years ago still comes before today's of another group
+WORD_BITS = 256  # of the set of a text's words; a title has a few dozen, so they seldom collide
 
 
-def comparables(model: Model, market: Market, items: Items, count: int) -> list[list[dict[str, Any]]]:
-    """Nearest first, from the model's sales and those reported since, without any that were withdrawn."""
-    spec, names = model.spec, shown_columns(model.spec)
-    wanted = Traits.of(spec, model.experience, items, model.frozen(items)[2][:, 1])
-    weights = np.full(len(model.experience.keys), OTHER_LABEL)
-    weights[model.experience.fineness] = OTHER_GROUP
-    pools, handicaps = (model.pool, market.pool), []
-    for pool in pools:
-        unfit = np.isin(pool.ids, market.gone) | (np.abs(np.log(pool.prices) - pool.traits.numbers[:, 0]) > 2 * MISTAKE)
-        handicaps.append(np.where(unfit, np.inf, (market.last_day - pool.days) * (A_YEAR_OLDER / 365)))
+class Comparable(TypedDict):
+    price: float
+    sold_at: str | None
+    item: dict[str, Any]
+
+
+class Traits(NamedTuple):
+    """What likeness is judged by."""
+
+    log_medians: Array  # (items,) the model's q50
+    groups: Array  # (items, keys) the low bits of the hashes
+    numbers: Array  # (items, number columns) in units of each column's usual span
+    words: Array  # (items, WORD_BITS / 64) a bit for each word and pair of words
+
+    @classmethod
+    def of(cls, model: Model, items: Items, log_medians: Array) -> Self:
+        seen = model.seen
+        spans = np.maximum(np.diff(seen.spans)[:, 0], 1e-9)
+        numbers = np.array([items[name] / span for name, span in zip(seen.numbers, spans, strict=True)], np.float32)
+        words = np.zeros((len(items), WORD_BITS // 64), np.uint64)
+        for name in seen.others:
+            if model.spec.columns[name].type == "text":
+                _mark_words(encode_texts(items[name].tolist()), words)
+        groups = hashes_by_key(items, seen.keys).T.astype(np.int32, order="C")
+        return cls(log_medians.astype(np.float32), groups, numbers.reshape(len(spans), len(items)).T.copy(), words)
+
+
+@dataclass(frozen=True)
+class ComparableSales:
+    traits: Traits
+    ids: Array  # (sales,) as are the next two
+    prices: Array
+    days: Array
+    shown_json: Array  # (bytes,) for each sale in turn, a list of its values in the columns that may be shown
+    ends: Array  # (sales + 1,) where each list stops
+
+    @classmethod
+    def of(cls, model: Model, sales: Sales, log_medians: Array) -> Self:
+        columns = []
+        for name in _shown_columns(model.spec):
+            values, column = sales.items[name].tolist(), model.spec.columns[name]
+            written = {value: to_json(column, value) for value in set(values)}
+            columns.append([written[value] for value in values])
+        rows = [orjson.dumps(row) for row in zip(*columns, strict=True)] if columns else [b"[]"] * len(sales)
+        traits, shown = Traits.of(model, sales.items, log_medians), np.frombuffer(b"".join(rows), np.uint8)
+        return cls(traits, sales.ids, sales.prices, sales.days, shown, starts_of(rows))
+
+    def entry(self, spec: Spec, sale: int) -> Comparable:
+        values = orjson.loads(self.shown_json[self.ends[sale] : self.ends[sale + 1]].tobytes())
+        return {
+            "price": float(self.prices[sale]),
+            "sold_at": iso_day(self.days[sale]) if spec.date else None,
+            "item": dict(zip(_shown_columns(spec), values, strict=True)),
+        }
+
+    def age_penalty(self, market: Market) -> Array:
+        """(sales,) infinite for one that has been withdrawn, or whose price is too far from the model's to be true."""
+        is_mistake = np.abs(np.log(self.prices) - self.traits.log_medians) > 2 * MISTAKE
+        penalty = (market.last_day - self.days) * (A_YEAR_OLDER / 365)
+        return np.where(np.isin(self.ids, market.ended_ids) | is_mistake, np.inf, penalty)
+
+
+_REPORTED: WeakKeyDictionary[Market, ComparableSales] = WeakKeyDictionary()
+
+
+def find_comparables(learned: ComparableSales, market: Market, items: Items, count: int) -> list[list[Comparable]]:
+    """Nearest first, from the sales that the market's model `learned` from and those reported since."""
+    model = market.model
+    if market not in _REPORTED:
+        _REPORTED[market] = ComparableSales.of(model, market.sales, market.frozen[:, Q50])
+    sources = [(sales, sales.age_penalty(market)) for sales in (learned, _REPORTED[market])]
+    wanted = Traits.of(model, items, model.frozen(items).log_ranges[:, Q50])
+    weights = np.full(len(model.seen.keys), OTHER_LABEL)
+    weights[model.seen.finest_first] = OTHER_GROUP
     found = []
-    for row in range(len(items)):
-        item, nearest = (wanted.keys[row], wanted.numbers[row], wanted.words[row]), []
-        for pool, handicap in zip(pools, handicaps, strict=True):
-            distances, places = _nearest(
-                *item, pool.traits.keys, pool.traits.numbers, pool.traits.words, weights, handicap, count
-            )
-            nearest += [(distance, pool, at) for distance, at in zip(distances, places, strict=True) if at >= 0]
-        found.append(
-            [
-                {
-                    "price": float(pool.prices[at]),
-                    "sold_at": iso_day(pool.days[at]) if spec.date else None,
-                    "item": dict(zip(names, pool.values(at), strict=True)),
-                }
-                for _, pool, at in sorted(nearest, key=lambda near: near[0])[:count]
-            ]
-        )
+    for item in range(len(items)):
+        nearest = [
+            (distance, sales, sale)
+            for sales, penalty in sources
+            for distance, sale in zip(*_nearest(wanted, item, sales.traits, weights, penalty, count), strict=True)
+            if sale >= 0
+        ]
+        nearest.sort(key=lambda near: near[0])
+        found.append([sales.entry(model.spec, sale) for _, sales, sale in nearest[:count]])
     return found
+
+
+def _shown_columns(spec: Spec) -> list[str]:
+    return [name for name in spec.item_fields if spec.columns[name].show and not spec.columns[name].size]
+
+
+@compiled
+def _mark_words(texts: Texts, bits: Array) -> None:
+    tokens = np.empty(MOST_TEXT_TOKENS, np.int64)
+    for item in range(len(bits)):
+        for at in range(word_tokens(texts.content[texts.ends[item] : texts.ends[item + 1]][:WORDS_READ], 1, tokens)):
+            bit = (tokens[at] >> 1) % WORD_BITS
+            bits[item, bit // 64] |= np.uint64(1) << np.uint64(bit % 64)
 
 
 @compiled
@@ -61,38 +140,30 @@ def _ones(bits: Any) -> int:
 
 @compiled
 def _nearest(
-    key: Array,
-    number: Array,
-    word: Array,
-    keys: Array,
-    numbers: Array,
-    words: Array,
-    weights: Array,
-    handicaps: Array,
-    count: int,
+    wanted: Traits, item: int, sales: Traits, key_weights: Array, penalty: Array, count: int
 ) -> tuple[Array, Array]:
-    distances, places = np.full(max(count, 1), np.inf), np.full(max(count, 1), -1)
-    for row in range(len(keys) - 1, -1, -1):
-        distance = handicaps[row] + LOG_PRICE * abs(number[0] - numbers[row, 0])
+    """The distances of the nearest sales, in order, and their positions; -1 where there are too few."""
+    groups, numbers, words = wanted.groups[item], wanted.numbers[item], wanted.words[item]
+    distances, positions = np.full(max(count, 1), np.inf), np.full(max(count, 1), -1)
+    for sale in range(len(penalty) - 1, -1, -1):
+        distance = penalty[sale] + LOG_PRICE * abs(wanted.log_medians[item] - sales.log_medians[sale])
         if distance >= distances[-1]:
             continue
-        for line in range(len(key)):
-            distance += weights[line] * (key[line] != 0 and key[line] != keys[row, line])
-        for line in range(1, len(number)):
-            if not np.isnan(number[line]):
-                apart = abs(number[line] - numbers[row, line])
-                distance += WHOLE_SPAN * (0.3 if np.isnan(apart) else min(apart, 1.0))
+        for key in range(len(groups)):
+            distance += key_weights[key] * (groups[key] != 0 and groups[key] != sales.groups[sale, key])
+        for number in range(len(numbers)):
+            if not np.isnan(numbers[number]):
+                apart = abs(numbers[number] - sales.numbers[sale, number])
+                distance += NUMBER_NOT_GIVEN if np.isnan(apart) else WHOLE_SPAN * min(apart, 1.0)
         shared = either = 0
-        for part in range(len(word)):
-            shared, either = (
-                shared + _ones(word[part] & words[row, part]),
-                either + _ones(word[part] | words[row, part]),
-            )
-        distance += NO_SHARED_WORD * (1 - shared / max(either, 1))
+        for part in range(len(words)):
+            shared += _ones(words[part] & sales.words[sale, part])
+            either += _ones(words[part] | sales.words[sale, part])
+        distance += NO_SHARED_WORD * (1 - shared / max(either, 1))  # the Jaccard distance
         at = len(distances)
         while at and distance < distances[at - 1]:
             at -= 1
             if at + 1 < len(distances):
-                distances[at + 1], places[at + 1] = distances[at], places[at]
-            distances[at], places[at] = distance, row
-    return distances, places
+                distances[at + 1], positions[at + 1] = distances[at], positions[at]
+            distances[at], positions[at] = distance, sale
+    return distances, positions

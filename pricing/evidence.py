@@ -3,96 +3,126 @@
 from typing import Any
 
 import numpy as np
+from typing_extensions import TypedDict  # pydantic cannot read the one in Python 3.11
 
 from features.compiled import compiled
 from features.items import Array, Items
-from pricing.market import iso_day
-from pricing.market_filter import COUNT, DAY
-from pricing.model import Model
-from pricing.predictor import Ranges
+from features.values.dates import iso_day
+from pricing.predictor import Priced
+from pricing.scores import Q10, Q50, Q90
 from pricing.seen import MISSING, UNSEEN
+from pricing.version import ModelVersion
 
-FAR = 0.25  # of a number's usual span, beyond either end of it
-STALE_DAYS = 90
-OUTSIDE = UNSEEN + 1
+FAR = 0.25  # of a number's usual span, beyond either end of it; nearer than that, a new record is no surprise
+STALE_DAYS = 90  # a season without a sale
+_OUTSIDE = UNSEEN + 1
 
 
-def evidence(model: Model, items: Items, ranges: Ranges) -> list[dict[str, Any]]:
-    """For each item, the finest group with sales, and the market's adjustment as a share of q50 and of the width."""
-    seen, market = model.experience, ranges.market
-    found = _finest(
-        seen.fineness, ranges.recall.places, seen.counts, seen.last_days, model.drift.lines, ranges.slots,
-        market.states, ranges.prices, ranges.frozen, model.card["sales"], model.last_day,
+class Adjustment(TypedDict):
+    """What the sales since training did to the range: 0.03 is 3% on q50, and a width of 1.1 is 10% wider."""
+
+    adjustment: float
+    width: float
+    sales: int
+
+
+class Evidence(TypedDict):
+    """The finest group with sales that the item belongs to; an empty group is the whole market."""
+
+    group: dict[str, Any]
+    sales: int
+    last_sale: str | None
+    market: Adjustment
+
+
+def evidence(model: ModelVersion, items: Items, priced: Priced) -> list[Evidence]:
+    seen, states = model.seen, priced.market.states
+    groups = _finest_groups(
+        seen.finest_first, priced.lookup.positions, seen.counts, seen.last_days,
+        model.filter_settings.keys, priced.slots, states, model.card.sales, model.last_day,
     )  # fmt: skip
-    keys, dated, since = seen.keys, model.spec.date, int(market.states[0, COUNT])
+    adjustments = _adjustments(priced.ranges, priced.frozen)
+    keys, is_dated, since = seen.keys, model.spec.date, int(states[0]["sales"])
     return [
         {
-            "group": {name: items.columns[name].item(row) for name in keys[int(line)]} if line >= 0 else {},
-            "sales": int(sales),
-            "last_sale": iso_day(day) if dated else None,
+            "group": {name: items[name].item(item) for name in keys[key]} if key >= 0 else {},
+            "sales": sales,
+            "last_sale": iso_day(day) if is_dated else None,
             "market": {"adjustment": shift, "width": stretch, "sales": since},
         }
-        for row, (line, sales, day, shift, stretch) in enumerate(found.tolist())
+        for item, (key, sales, day), (shift, stretch) in zip(
+            range(len(items)), groups.tolist(), adjustments.tolist(), strict=True
+        )
     ]
 
 
-def warnings(model: Model, items: Items, ranges: Ranges) -> list[list[str]]:
-    seen, notes = model.experience, [[] for _ in range(len(items))]  # type: ignore[var-annotated]
-    for row, line, kind in _doubts(ranges.recall.gaps, ranges.recall.numbers, seen.limits, len(seen.labels)).tolist():
-        name = seen.columns[line]
-        if kind == OUTSIDE:
-            notes[row].append(f"{name} is far outside the values of past sales, so the range may not hold.")
-        elif kind == MISSING and not (model.spec.columns[name].levels and items[name][row]):
-            notes[row].append(f"{name} is missing, so the range allows for any.")
+def warnings(model: ModelVersion, items: Items, priced: Priced) -> list[list[str]]:
+    seen, lookup = model.seen, priced.lookup
+    notes: list[list[str]] = [[] for _ in range(len(items))]
+    doubtful = _doubtful_fields(lookup.missing_or_unseen, lookup.numbers, seen.spans, len(seen.categories))
+    for item, column, kind in doubtful.tolist():
+        name = seen.columns[column]
+        if kind == _OUTSIDE:
+            notes[item].append(f"{name} is far outside the values of past sales, so the range may not hold.")
+        elif kind == MISSING and not (model.spec.columns[name].levels and items[name][item]):
+            notes[item].append(f"{name} is missing, so the range allows for any.")
         else:
-            notes[row].append(f'{name} "{items[name][row]}" was never seen in training, so the range is wider.')
-    newest = ranges.market.last_day
-    for row, day in enumerate(ranges.days.tolist()):
+            notes[item].append(f'{name} "{items[name][item]}" was never seen in training, so the range is wider.')
+    newest = priced.market.last_day
+    for item, day in enumerate(priced.days.tolist()):
         if day - newest > STALE_DAYS:
-            notes[row].append(
+            notes[item].append(
                 f"The newest sale is from {iso_day(newest)}, {day - newest:.0f} days earlier. Add newer sales."
             )
     return notes
 
 
 @compiled
-def _finest(
-    fineness: Array, places: Array, counts: Array, last_days: Array, followed: Array, slots: Array,
-    states: Array, prices: Array, frozen: Array, everything: int, last_day: float,
+def _finest_groups(
+    finest_first: Array, positions: Array, counts: Array, last_days: Array,
+    followed_keys: Array, slots: Array, states: Array, all_sales: int, last_day: float,
 ) -> Array:  # fmt: skip
-    found = np.empty((len(prices), 5))
-    for row in range(len(prices)):
-        for rank in range(len(fineness) + 1):
-            line = fineness[rank] if rank < len(fineness) else -1
-            sales, day, slot = (0.0, -np.inf, -1) if line >= 0 else (float(everything), last_day, 0)
-            if line >= 0 and places[line, row] >= 0:
-                sales, day = counts[places[line, row]], last_days[places[line, row]]
-            for level in range(len(followed)):
-                slot = slots[level + 1, row] if followed[level] == line else slot
-            if slot >= 0 and states[slot, COUNT]:
-                sales, day = sales + states[slot, COUNT], max(day, last_day + states[slot, DAY])
+    """(items, 3): the key, or -1 for the market; the group's sales, learned or followed; and the day of the last."""
+    found = np.empty((slots.shape[1], 3), np.int64)
+    for item in range(len(found)):
+        for rank in range(len(finest_first) + 1):
+            key = finest_first[rank] if rank < len(finest_first) else -1
+            sales, day, slot = (0.0, -np.inf, -1) if key >= 0 else (float(all_sales), last_day, 0)
+            if key >= 0 and positions[key, item] >= 0:
+                sales, day = counts[positions[key, item]], last_days[positions[key, item]]
+            for level in range(len(followed_keys)):
+                slot = slots[level + 1, item] if followed_keys[level] == key else slot
+            if slot >= 0 and states[slot]["sales"]:
+                sales, day = sales + states[slot]["sales"], max(day, last_day + states[slot]["day"])
             if sales:
                 break
-        found[row, 0], found[row, 1], found[row, 2] = line, sales, day
-        found[row, 3] = np.round((prices[row, 1] / frozen[row, 1] - 1) * 1e4) / 1e4 + 0.0
-        found[row, 4] = (
-            np.round(np.log(prices[row, 2] / prices[row, 0]) / np.log(frozen[row, 2] / frozen[row, 0]) * 1e3) / 1e3
-        )
+        found[item, 0], found[item, 1], found[item, 2] = key, sales, np.floor(day)
     return found
 
 
 @compiled
-def _doubts(gaps: Array, numbers: Array, limits: Array, first_measure: int) -> Array:
-    """The row, the column and the kind of each warning."""
-    found, count = np.empty((gaps.size, 3), np.int64), 0
-    for row in range(gaps.shape[1]):
-        for line in range(len(gaps)):
-            kind, at = gaps[line, row], line - first_measure
-            if 0 <= at < len(numbers):
-                margin = FAR * (limits[at, 1] - limits[at, 0])
-                if numbers[at, row] < limits[at, 0] - margin or numbers[at, row] > limits[at, 1] + margin:
-                    kind = OUTSIDE
+def _adjustments(ranges: Array, frozen: Array) -> Array:
+    """(items, 2): the `adjustment` and the `width`, rounded."""
+    found = np.empty((len(ranges), 2))
+    for item in range(len(ranges)):
+        width = np.log(ranges[item, Q90] / ranges[item, Q10]) / np.log(frozen[item, Q90] / frozen[item, Q10])
+        found[item, 0] = np.round((ranges[item, Q50] / frozen[item, Q50] - 1) * 1e4) / 1e4 + 0.0
+        found[item, 1] = np.round(width * 1e3) / 1e3
+    return found
+
+
+@compiled
+def _doubtful_fields(missing_or_unseen: Array, numbers: Array, spans: Array, first_number: int) -> Array:
+    """(warnings, 3): the item, the column and the kind of each."""
+    found, count = np.empty((missing_or_unseen.size, 3), np.int64), 0
+    for item in range(missing_or_unseen.shape[1]):
+        for column in range(len(missing_or_unseen)):
+            kind, number = missing_or_unseen[column, item], column - first_number
+            if 0 <= number < len(numbers):
+                least, most, value = spans[number, 0], spans[number, 1], numbers[number, item]
+                if value < least - FAR * (most - least) or value > most + FAR * (most - least):
+                    kind = _OUTSIDE
             if kind:
-                found[count, 0], found[count, 1], found[count, 2] = row, line, kind
+                found[count, 0], found[count, 1], found[count, 2] = item, column, kind
                 count += 1
     return found[:count]

@@ -2,104 +2,107 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from features.compiled import compiled
-from features.groups import find, key_table, starts_of
+from features.groups import MARKET, find, hashes_by_key, starts_of
 from features.items import Array, Items, Sales
-from pricing import market_filter as drift
+from features.values.dates import iso_day
+from pricing.market_filter import STATE, FilterInputs, observe
 from pricing.model import Model
-from pricing.pool import Pool
-from pricing.seen import Experience
+from pricing.scores import Q50
+from pricing.seen import SeenGroups
 
-MOST_SALES = 50_000  # the newest that are followed, so that the cost has a bound however long ago training was
+MOST_FOLLOWED = 50_000  # the newest sales, so that the cost has a bound however long ago training was
+
+
+class FollowedGroups(NamedTuple):
+    """The market and the groups that have a state in the filter, each at the position of its state."""
+
+    keys: Array  # as in `FilterSettings`
+    hashes: Array  # (states,) a section for each level
+    starts: Array  # (levels + 1,)
+
+    @classmethod
+    def of(cls, seen: SeenGroups, keys: Array, sold: Items) -> Self:
+        hashes = hashes_by_key(sold, seen.keys)
+        sections = [np.array([MARKET]), *(np.setdiff1d(hashes[key], [0]) for key in keys)]
+        return cls(keys, np.concatenate(sections), starts_of(sections))
+
+    def inputs(self, seen: SeenGroups, items: Items, positions: Array, days: Array, frozen: Array) -> FilterInputs:
+        """`positions` are as in a `GroupLookup`, and the last two as in the result."""
+        return FilterInputs(*_locate(*self, hashes_by_key(items, seen.keys), positions), days, frozen)
+
+
+@dataclass(frozen=True, slots=True)
+class DailyAdjustment:
+    day: str
+    adjustment: float  # how far that day's quoted q50 stood from the frozen model's, as a share
+    sales: int
 
 
 @dataclass(frozen=True, eq=False)
 class Market:
     model: Model
     sales: Sales
-    gone: Array  # ids of the model's own sales, since withdrawn or corrected
-    frozen: Array  # each sale's log quantiles from the frozen model
-    places: Array  # and its groups' places in the model's experience
-    quoted: Array  # each sale's range, as adjusted from earlier days only
-    table: Array  # the keys of the groups with sales, a stretch for each level
-    starts: Array
+    ended_ids: Array  # of the model's own sales, since withdrawn or corrected
+    frozen: Array  # (sales, 3) log ranges
+    positions: Array  # (keys, sales) as in a `GroupLookup`
+    quoted: Array  # (sales, 3) each sale's range, as adjusted from earlier days only
+    groups: FollowedGroups
     states: Array
-
-    def adjust(self, items: Items, places: Array, days: Array, frozen: Array) -> tuple[Array, Array]:
-        """The adjusted log quantiles, and each item's slots in `states`."""
-        model, (lines, levels, shared) = self.model, self.model.drift
-        slots, unseen = locate(self.table, self.starts, lines, key_table(items, model.experience.keys), places)
-        return drift.quote(levels, shared, self.states, slots, unseen, days - model.last_day, frozen), slots
 
     @cached_property
     def last_day(self) -> float:
         return float(self.sales.days.max(initial=self.model.last_day))
 
     @cached_property
-    def pool(self) -> Pool:
-        return Pool.of(self.model.spec, self.model.experience, self.sales, self.frozen[:, 1])
-
-    @cached_property
-    def history(self) -> list[dict[str, Any]]:
-        """For each day with sales, how far their quoted q50 stood from the frozen model's."""
-        days, groups, counts = np.unique(np.floor(self.sales.days), return_inverse=True, return_counts=True)
-        shifts = np.bincount(groups, np.log(self.quoted[:, 1]) - self.frozen[:, 1], len(days)) / counts
+    def history(self) -> list[DailyAdjustment]:
+        days, day_of, counts = np.unique(np.floor(self.sales.days), return_inverse=True, return_counts=True)
+        shifts = np.bincount(day_of, np.log(self.quoted[:, Q50]) - self.frozen[:, Q50], len(days)) / counts
         return [
-            {"day": iso_day(day), "adjustment": round(float(np.expm1(shift)), 4), "sales": int(count)}
+            DailyAdjustment(iso_day(day), round(float(np.expm1(shift)), 4), int(count))
             for day, shift, count in zip(days, shifts, counts, strict=True)
         ]
 
 
-def follow(model: Model, sales: Sales | None = None, gone: Iterable[int] = (), before: Market | None = None) -> Market:
+def follow(
+    model: Model, sales: Sales | None = None, ended_ids: Iterable[int] = (), before: Market | None = None
+) -> Market:
     """A pure function of the model and the sales. `before`, an earlier result, only saves pricing a sale again."""
     if sales is None:
-        sales = Sales(Items.from_rows(model.spec.fields, []), np.zeros(0), np.zeros(0), *np.zeros((2, 0), np.int64))
-    frozen, places = np.empty((len(sales), 3)), np.empty((len(model.experience.keys), len(sales)), np.int64)
-    fresh = np.ones(len(sales), bool)
+        sales = Sales.unstored(Items.from_rows(model.spec.fields, []), np.zeros(0), np.zeros(0))
+    frozen, positions = np.empty((len(sales), 3)), np.empty((len(model.seen.keys), len(sales)), np.int64)
+    is_new = np.ones(len(sales), bool)
     if before is not None and before.model is model:
         _, here, there = np.intersect1d(sales.ids, before.sales.ids, assume_unique=True, return_indices=True)
-        frozen[here], places[:, here], fresh[here] = before.frozen[there], before.places[:, there], False
-    if fresh.any():
-        _, recall, frozen[fresh] = model.frozen(sales.items.take(fresh))
-        places[:, fresh] = recall.places
+        frozen[here], positions[:, here], is_new[here] = before.frozen[there], before.positions[:, there], False
+    if is_new.any():
+        priced = model.frozen(sales.items.take(is_new))
+        frozen[is_new], positions[:, is_new] = priced.log_ranges, priced.lookup.positions
 
-    order = np.lexsort((sales.ids, np.floor(sales.days)))
-    lines, levels, shared = model.drift
-    table, starts, slots, unseen = enrol(model.experience, lines, sales.items, places)
-    states, quoted = np.zeros((len(table), 5)), np.empty_like(frozen)
-    quoted[order] = drift.learn_from(
-        levels, shared, states, slots.take(order, 1), unseen.take(order, 1),
-        np.floor(sales.days[order]) - model.last_day, frozen[order], np.log(sales.prices[order]),
-    )  # fmt: skip
-    return Market(model, sales, np.fromiter(gone, np.int64), frozen, places, np.exp(quoted), table, starts, states)
-
-
-def enrol(experience: Experience, lines: Array, items: Items, places: Array) -> tuple[Array, Array, Array, Array]:
-    """A table of the market and of these items' groups, with its starts and what `locate` finds in it."""
-    keys = key_table(items, experience.keys)
-    stretches = [np.ones(1, np.int64), *(np.setdiff1d(keys[line], [0]) for line in lines)]
-    table, starts = np.concatenate(stretches), starts_of(stretches)
-    return table, starts, *locate(table, starts, lines, keys, places)
+    groups = FollowedGroups.of(model.seen, model.filter_settings.keys, sales.items)
+    inputs = groups.inputs(model.seen, sales.items, positions, np.floor(sales.days) - model.last_day, frozen)
+    order = np.lexsort((sales.ids, inputs.days))
+    in_order = FilterInputs(
+        inputs.slots.take(order, 1), inputs.unseen.take(order, 1), inputs.days[order], frozen[order]
+    )
+    states, quoted = np.zeros(len(groups.hashes), STATE), np.empty_like(frozen)
+    quoted[order] = observe(model.filter_settings, states, in_order, np.log(sales.prices[order]))
+    return Market(model, sales, np.fromiter(ended_ids, np.int64), frozen, positions, np.exp(quoted), groups, states)
 
 
 @compiled
-def locate(table: Array, starts: Array, lines: Array, keys: Array, places: Array) -> tuple[Array, Array]:
-    """For the market and each followed key: each item's slot in the table or -1, and whether its group is new."""
-    slots = np.zeros((len(lines) + 1, keys.shape[1]), np.int64)
+def _locate(keys: Array, table: Array, starts: Array, hashes: Array, positions: Array) -> tuple[Array, Array]:
+    """The `slots` and `unseen` of `FilterInputs`."""
+    slots = np.zeros((len(keys) + 1, hashes.shape[1]), np.int64)
     unseen = np.zeros(slots.shape, np.bool_)
     for level in range(1, len(slots)):
-        line = lines[level - 1]
-        for row in range(keys.shape[1]):
-            slots[level, row] = find(table, starts[level], starts[level + 1], keys[line, row])
-            unseen[level, row] = keys[line, row] != 0 and places[line, row] < 0
+        key = keys[level - 1]
+        for item in range(hashes.shape[1]):
+            slots[level, item] = find(table, starts[level], starts[level + 1], hashes[key, item])
+            unseen[level, item] = hashes[key, item] != 0 and positions[key, item] < 0
     return slots, unseen
-
-
-@lru_cache(maxsize=4096)
-def iso_day(day: float) -> str:
-    return str(np.datetime64(int(day // 1), "D"))

@@ -1,176 +1,190 @@
 """How the market, and each group in it, moves away from a frozen model: a Kalman filter over the sales since.
 
-The market and each group carry a shift of log price, a variance for that shift, and a log factor on the noise. The
-market's variance is of log price; a group's is in units of an item's own noise, so volatile goods drift further.
+A sale's log price is the frozen q50, plus a shift for each of its levels, plus noise. Level 0 is the market, and each
+further level is the item's group under one key. Each shift is a random walk, and a group's also fades. The filter
+keeps each shift's mean and variance but no covariances, so a sale costs a few operations however many groups there are.
+
+It departs from the textbook in three ways. A surprise is clipped, so that a wrong price does little. The sales of one
+day share an effect that does not last. And the noise is tracked too, by widening after a miss and narrowing after a
+hit, as in adaptive conformal inference.
+
+The market's variances are of log price. A group's are in units of an item's own noise, so volatile goods move further.
+Days count from the model's last day.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from features.compiled import compiled, compiled_step
+from features.compiled import compiled, compiled_inline
 from features.items import Array
+from pricing.scores import COVERAGE, Q10, Q50, Q90
 
 Z80 = 1.2816  # half of an 80% range, in standard deviations
-SURPRISE = 2.0  # standard deviations; a sale further out than this counts as if it were this far
+LARGEST_SURPRISE = 2.0  # standard deviations; only one honest sale in twenty is further out, and counts as this far
 MISTAKE = np.log(6.0)  # a sale this far outside its range is a typo or another unit, and is passed over
-MOST_SHIFT, MOST_STRETCH = 0.015, 0.005  # of log price, that one sale may move a range's middle and its ends
+LONGEST_TAIL = 1.0  # of log price, that is added to MISTAKE: even the vaguest range must not let in a price in cents
+# Of log price, that one sale may move a range's middle and its ends: together, less than a customer would notice.
+MOST_SHIFT, MOST_STRETCH = 0.015, 0.005
+MOST_LOG_NOISE = 1.5  # a range that needs 4.5 times its width, or a 4.5th of it, needs a new model
+LATE_HALF_LIFE = 4  # steps, after which a late report of an old sale says half as much about today
+NOISE_RATIOS = (0.4, 2.5)  # bounds on an item's noise over the usual, before it is raised to `volatility_power`
 
-# Columns of `Drift.levels`: the shift's variance at the start and its growth a day, and how fast the width learns.
-START, DAILY, PACE = range(3)
-# Entries of `Drift.shared`.
-UNSEEN_START = 0  # the start for a group that the model never saw
-FADE = 1  # the rate, a day, at which a group's shift is forgotten
-WANDER, POWER = 2, 3  # a range widens by WANDER times the daily variance, times the steps without sales to this POWER
-TREND, TREND_DAYS = 4, 5  # the market's slope in log price a day, and for how long it is carried on
-STEP = 6  # the usual days between dates with sales; the frozen model looks this far ahead by itself
-HORIZON = 7  # days without sales after which a range widens no further
-DAY_NOISE = 8  # the variance of what one day's sales share and the next day's do not, such as an auction's mood
-VOLATILE, USUAL_NOISE = 9, 10  # WANDER is multiplied by an item's noise over the usual, to the power VOLATILE
-SHARED = 11
-# Columns of a group's state.
-SHIFT, VARIANCE, LOG_NOISE, DAY, COUNT = range(5)
+# What the filter believes of the market or of one group, as of its last sale.
+STATE = np.dtype([(name, np.float64) for name in ("shift", "variance", "log_noise", "day", "sales")])
 
 
-class Drift(NamedTuple):
+class FilterSettings(NamedTuple):
     """What training learned about how the market moves."""
 
-    lines: Array  # the keys of the model's experience that are followed
-    levels: Array  # a row for the market, then one for each of `lines`
-    shared: Array
+    keys: Array  # (levels - 1,) the positions in `SeenGroups.keys` of those that are followed
+    start_variance: Array  # (levels,) of a shift, before any sale
+    daily_variance: Array  # (levels,) its growth a day
+    width_rate: Array  # (levels,) the step of the log noise after a sale
+    unseen_variance: float  # the start for a group that the model never saw
+    fade: float  # the rate a day at which a group's shift is forgotten
+    day_effect_variance: float  # of what one day's sales share and the next day's do not, as at one auction
+    trend: float  # the market's slope, in log price a day
+    trend_days: float  # for how long it is carried on
+    step_days: float  # the usual days between dates with sales; the frozen model looks this far ahead by itself
+    horizon_days: float  # without sales, after which a range widens no further
+    # Past the first step without sales, a range widens as if `widening` × further steps ** `widening_power` had passed,
+    # times the item's noise over `usual_noise`, to the `volatility_power`.
+    widening: float
+    widening_power: float
+    volatility_power: float
+    usual_noise: float
 
 
-@compiled_step
-def _beliefs(
-    levels: Array,
-    shared: Array,
-    states: Array,
-    slots: Array,
-    unseen: Array,
-    row: int,
-    day: float,
-    noise: float,
-    out: Array,
-) -> tuple[float, float, float, float]:
-    """Fill `out` with each level's shift and variance on a day; give the total shift, the stretch of the range, the
-    unit of a group's variance, and the variance of one sale about the true level."""
-    ahead = max(day - shared[STEP], 0.0)
-    shift = shared[TREND] * min(max(day, 0.0), shared[TREND_DAYS])
-    starts, wander = 1.0, shared[WANDER] * min(max(noise / shared[USUAL_NOISE], 0.4), 2.5) ** shared[VOLATILE]
-    spread = market = log_noise = 0.0
-    for level in range(len(levels)):
-        slot = slots[level, row]
-        start = shared[UNSEEN_START] if unseen[level, row] else levels[level, START]
-        mean, variance, gap = 0.0, start, ahead
-        if slot >= 0 and states[slot, COUNT]:
-            mean, variance, gap = (
-                states[slot, SHIFT],
-                states[slot, VARIANCE],
-                max(day - max(states[slot, DAY], shared[STEP]), 0.0),
-            )
-            log_noise += states[slot, LOG_NOISE]
-        gap = min(gap, shared[HORIZON])
-        if level and gap:
-            mean *= np.exp(-shared[FADE] * gap)
-        out[level, SHIFT], out[level, VARIANCE] = mean, variance + levels[level, DAILY] * gap
-        if gap > shared[STEP]:
-            gap = shared[STEP] * (1 + wander * (gap / shared[STEP] - 1) ** shared[POWER])
-        variance += levels[level, DAILY] * gap
-        shift += mean
-        if level:
-            starts, spread = starts + start, spread + variance
-        else:
-            market = max(variance - start, 0.0)
-    own = np.exp(2 * log_noise)
-    unit = noise**2 / starts
-    return shift, np.sqrt((own + spread) / starts + market / noise**2), unit, own * unit
+class FilterInputs(NamedTuple):
+    slots: Array  # (levels, items) the position of each level's state; -1 for a group that has none
+    unseen: Array  # (levels, items) whether the model never saw that group
+    days: Array  # (items,)
+    frozen: Array  # (items, 3) the frozen model's log ranges
+
+
+class _Forecast(NamedTuple):
+    shift: float  # of all the levels together
+    stretch: float  # of the frozen range
+    unit: float  # of a group's variance, in squared log price
+    noise_variance: float  # of one sale about the true level
 
 
 @compiled
-def quote(
-    levels: Array, shared: Array, states: Array, slots: Array, unseen: Array, days: Array, frozen: Array
-) -> Array:
-    """The frozen log quantiles as the market now stands. Days count from the model's last day."""
-    quoted, beliefs = np.empty_like(frozen), np.empty((len(levels), 2))
-    for row in range(len(frozen)):
-        noise = (frozen[row, 2] - frozen[row, 0]) / (2 * Z80)
-        shift, stretch, _, _ = _beliefs(levels, shared, states, slots, unseen, row, days[row], noise, beliefs)
-        for at in range(3):
-            quoted[row, at] = frozen[row, 1] + shift + stretch * (frozen[row, at] - frozen[row, 1])
-    return quoted
+def adjust(settings: FilterSettings, states: Array, inputs: FilterInputs) -> Array:
+    """(items, 3) the log ranges as the market now stands."""
+    adjusted, priors = np.empty_like(inputs.frozen), np.empty(len(inputs.slots), STATE)
+    for item in range(len(adjusted)):
+        _adjust_one(settings, states, inputs, item, priors, adjusted)
+    return adjusted
 
 
 @compiled
-def learn_from(
-    levels: Array, shared: Array, states: Array, slots: Array, unseen: Array, days: Array, frozen: Array, prices: Array
-) -> Array:
-    """Update `states` with sales in order of day. Gives each sale's log quantiles as quoted from earlier days."""
-    quoted, beliefs = np.empty_like(frozen), np.empty((len(levels), 2))
-    start = 0
-    while start < len(days):
-        stop = np.searchsorted(days, days[start], side="right")
-        day = slice(start, stop)
-        quoted[day] = quote(levels, shared, states, slots[:, day], unseen[:, day], days[day], frozen[day])
-        # During a day the market's shift includes that day's mood. Only the lasting share of what it learns is kept.
-        _beliefs(levels, shared, states, slots, unseen, start, days[start], 1.0, beliefs)
-        shift, variance, counted = beliefs[0, SHIFT], beliefs[0, VARIANCE], states[0, COUNT]
-        mood = shared[DAY_NOISE]
-        for row in range(start, stop):
-            added = mood if states[0, COUNT] == counted else 0.0
-            _take_in(
-                levels,
-                shared,
-                states,
-                slots,
-                unseen,
-                row,
-                days[row],
-                frozen[row],
-                prices[row],
-                quoted[row, 1],
-                added,
-                beliefs,
-            )
-        if states[0, COUNT] > counted:
-            lasting, move = variance / (variance + mood), states[0, SHIFT] - shift
-            # A move too large for any mood is a jump, which even a market with a still history may make.
-            jump = (1 - lasting) * np.sign(move) * max(abs(move) - SURPRISE * np.sqrt(variance + mood), 0.0)
-            states[0, SHIFT] = shift + lasting * move + jump
-            states[0, VARIANCE] = variance - lasting**2 * (variance + mood - states[0, VARIANCE]) + min(jump**2, mood)
+def observe(settings: FilterSettings, states: Array, inputs: FilterInputs, log_prices: Array) -> Array:
+    """Update `states` with sales in order of day. Gives each sale's log range as adjusted from earlier days only."""
+    quoted, priors = np.empty_like(inputs.frozen), np.empty(len(inputs.slots), STATE)
+    market, day_variance, start = states[0], settings.day_effect_variance, 0
+    while start < len(log_prices):
+        stop = int(np.searchsorted(inputs.days, inputs.days[start], side="right"))
+        for sale in range(start, stop):
+            _adjust_one(settings, states, inputs, sale, priors, quoted)
+        shift, variance, sales = priors[0]["shift"], priors[0]["variance"], market["sales"]
+        # During a day the market's shift includes that day's effect. Only the lasting share of its move is kept.
+        for sale in range(start, stop):
+            opening_variance = day_variance if market["sales"] == sales else 0.0
+            _update(settings, states, inputs, sale, log_prices[sale], quoted[sale, Q50], opening_variance, priors)
+        if market["sales"] > sales:
+            total, move = variance + day_variance, market["shift"] - shift
+            lasting = variance / total
+            # A move too large for any day's effect is a jump, which even a market with a still history may make.
+            jump = (1 - lasting) * np.sign(move) * max(abs(move) - LARGEST_SURPRISE * np.sqrt(total), 0.0)
+            market["shift"] = shift + lasting * move + jump
+            market["variance"] = variance - lasting**2 * (total - market["variance"]) + min(jump**2, day_variance)
         start = stop
     return quoted
 
 
-@compiled_step
-def _take_in(
-    levels: Array, shared: Array, states: Array, slots: Array, unseen: Array, row: int,
-    day: float, frozen: Array, price: float, quoted_middle: float, mood: float, beliefs: Array,
+@compiled_inline
+def _adjust_one(
+    settings: FilterSettings, states: Array, inputs: FilterInputs, item: int, priors: Array, adjusted: Array
+) -> None:
+    forecast, median = _forecast(settings, states, inputs, item, priors), inputs.frozen[item, Q50]
+    for end in range(3):
+        adjusted[item, end] = median + forecast.shift + forecast.stretch * (inputs.frozen[item, end] - median)
+
+
+@compiled_inline
+def _forecast(settings: FilterSettings, states: Array, inputs: FilterInputs, item: int, priors: Array) -> _Forecast:
+    """The prediction step. It fills `priors` (levels,) with each level's shift and variance on the item's day."""
+    day, step = inputs.days[item], settings.step_days
+    noise = (inputs.frozen[item, Q90] - inputs.frozen[item, Q10]) / (2 * Z80)
+    noise_ratio = min(max(noise / settings.usual_noise, NOISE_RATIOS[0]), NOISE_RATIOS[1])
+    widening = settings.widening * noise_ratio**settings.volatility_power
+    shift = settings.trend * min(max(day, 0.0), settings.trend_days)
+    units = 1.0  # that the frozen range holds: one for the noise, and each group's variance at the start
+    of_groups = of_market = log_noise = 0.0
+    for level in range(len(priors)):
+        slot = inputs.slots[level, item]
+        start = settings.unseen_variance if inputs.unseen[level, item] else settings.start_variance[level]
+        mean, variance, known_until = 0.0, start, step
+        if slot >= 0 and states[slot]["sales"]:
+            state = states[slot]
+            mean, variance, known_until = state["shift"], state["variance"], max(state["day"], step)
+            log_noise += state["log_noise"]
+        idle = min(max(day - known_until, 0.0), settings.horizon_days)
+        if level and idle:
+            mean *= np.exp(-settings.fade * idle)
+        priors[level]["shift"], priors[level]["variance"] = mean, variance + settings.daily_variance[level] * idle
+        if idle > step:
+            idle = step * (1 + widening * (idle / step - 1) ** settings.widening_power)
+        variance += settings.daily_variance[level] * idle
+        shift += mean
+        if level:
+            units, of_groups = units + start, of_groups + variance
+        else:
+            of_market = max(variance - start, 0.0)
+    of_noise, unit = np.exp(2 * log_noise), noise**2 / units
+    return _Forecast(shift, np.sqrt((of_noise + of_groups) / units + of_market / noise**2), unit, of_noise * unit)
+
+
+@compiled_inline
+def _update(
+    settings: FilterSettings, states: Array, inputs: FilterInputs, sale: int,
+    log_price: float, quoted_median: float, opening_variance: float, priors: Array,
 ) -> None:  # fmt: skip
-    low, high = frozen[0] - frozen[1], frozen[2] - frozen[1]
-    shift, stretch, unit, own = _beliefs(
-        levels, shared, states, slots, unseen, row, day, (high - low) / (2 * Z80), beliefs
+    """The update step: each level takes a share of the surprise in proportion to its variance."""
+    forecast, day, median = (
+        _forecast(settings, states, inputs, sale, priors),
+        inputs.days[sale],
+        inputs.frozen[sale, Q50],
     )
-    error, tail = price - frozen[1] - shift, stretch * (high - low) / 2
-    if abs(error) > MISTAKE + min(tail, 1.0):
+    low = forecast.stretch * (inputs.frozen[sale, Q10] - median)
+    high = forecast.stretch * (inputs.frozen[sale, Q90] - median)
+    error, tail = log_price - median - forecast.shift, (high - low) / 2
+    if abs(error) > MISTAKE + min(tail, LONGEST_TAIL):
         return
-    beliefs[0, VARIANCE] += mood
-    doubt = beliefs[0, VARIANCE]
-    for level in range(1, len(levels)):
-        doubt += beliefs[level, VARIANCE] * unit * (slots[level, row] >= 0)
-    total = own + doubt
-    surprise = min(max(error, -SURPRISE * np.sqrt(total)), SURPRISE * np.sqrt(total))
-    weight = 0.5 ** (max(-day, 0.0) / shared[STEP] / 4)  # a late report of an old sale says less about today
-    weight = min(weight, MOST_SHIFT / (abs(surprise) * doubt / total + 1e-12))
-    weight = min(weight, MOST_STRETCH / (tail * (doubt / total) ** 2 / 2 + 1e-12))
-    # The width is judged against the morning's middle, since that is all that a caller was told.
-    missed = not stretch * low <= price - quoted_middle <= stretch * high
-    widening = (day >= 0) * (missed - 0.2) * min(1.0, MOST_STRETCH / (0.8 * tail * levels[:, PACE].sum() + 1e-12))
-    for level in range(len(levels)):
-        slot = slots[level, row]
-        if slot >= 0:
-            gain = weight * beliefs[level, VARIANCE] * (unit if level else 1.0) / total
-            states[slot, SHIFT] = beliefs[level, SHIFT] + gain * surprise
-            states[slot, VARIANCE] = beliefs[level, VARIANCE] * (1 - gain)
-            states[slot, LOG_NOISE] = min(max(states[slot, LOG_NOISE] + levels[level, PACE] * widening, -1.5), 1.5)
-            states[slot, DAY] = day
-            states[slot, COUNT] += 1
+    priors[0]["variance"] += opening_variance
+    variance = priors[0]["variance"]
+    for level in range(1, len(priors)):
+        variance += priors[level]["variance"] * forecast.unit * (inputs.slots[level, sale] >= 0)
+    total = forecast.noise_variance + variance
+    surprise = min(max(error, -LARGEST_SURPRISE * np.sqrt(total)), LARGEST_SURPRISE * np.sqrt(total))
+    weight = min(
+        0.5 ** (max(-day, 0.0) / settings.step_days / LATE_HALF_LIFE),
+        MOST_SHIFT / (abs(surprise) * variance / total + 1e-12),
+        MOST_STRETCH / (tail * (variance / total) ** 2 / 2 + 1e-12),
+    )
+    # The width is judged against the morning's q50, since that is all that a caller was told.
+    missed = not low <= log_price - quoted_median <= high
+    most_widening = MOST_STRETCH / (COVERAGE * tail * settings.width_rate.sum() + 1e-12)
+    widening = (day >= 0) * (missed - (1 - COVERAGE)) * min(1.0, most_widening)
+    for level in range(len(priors)):
+        if inputs.slots[level, sale] >= 0:
+            state, prior = states[inputs.slots[level, sale]], priors[level]
+            gain = weight * prior["variance"] * (forecast.unit if level else 1.0) / total
+            log_noise = state["log_noise"] + settings.width_rate[level] * widening
+            state["shift"] = prior["shift"] + gain * surprise
+            state["variance"] = prior["variance"] * (1 - gain)
+            state["log_noise"] = min(max(log_noise, -MOST_LOG_NOISE), MOST_LOG_NOISE)
+            state["day"] = day
+            state["sales"] += 1

@@ -1,27 +1,30 @@
-"""One immutable version of a model."""
+"""A fitted model: all that it takes to price an item."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from features.items import Array, Items
 from features.pipeline import State, transform
 from features.spec import Spec
-from pricing.market_filter import Drift
-from pricing.pool import Pool
+from pricing.market_filter import FilterSettings
 from pricing.quantiles import Quantiles
-from pricing.seen import Experience, Recall
+from pricing.seen import GroupLookup, SeenGroups
+
+
+class Frozen(NamedTuple):
+    """What a model makes of some items, before the market's adjustment."""
+
+    matrix: Array  # (items, features)
+    lookup: GroupLookup
+    log_ranges: Array  # (items, 3)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     state: State
-    experience: Experience
+    seen: SeenGroups
     quantiles: Quantiles
-    drift: Drift
-    pool: Pool  # of sales to show as comparables
-    snapshot: dict[str, Array]  # of the training features, for the skew check
-    card: dict[str, Any]  # what a person would ask about it: data, scores, an example
-    last_id: int  # of the sales that it has learned from
+    filter_settings: FilterSettings
 
     @property
     def spec(self) -> Spec:
@@ -31,7 +34,6 @@ class Model:
     def last_day(self) -> float:
         return self.state.last_day
 
-    def frozen(self, items: Items) -> tuple[Array, Recall, Array]:
-        """The features, what was seen of such items, and the log quantiles before the market's adjustment."""
-        matrix, recall = transform(self.state, items), self.experience.recall(self.spec, items)
-        return matrix, recall, self.quantiles(matrix, recall)
+    def frozen(self, items: Items, days: Array | None = None) -> Frozen:
+        matrix, lookup = transform(self.state, items, days), self.seen.look_up(self.spec, items)
+        return Frozen(matrix, lookup, self.quantiles(matrix, lookup))

@@ -4,27 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.feature import sale_days
 from features.items import Array, Items
-from features.pipeline import sale_days
 from pricing.market import Market, follow
+from pricing.market_filter import adjust
 from pricing.model import Model
-from pricing.seen import Recall
+from pricing.seen import GroupLookup
 
 
-class Ranges(NamedTuple):
-    prices: Array  # q10, q50 and q90 for each item
-    frozen: Array  # the same before the market's adjustment
-    matrix: Array
-    days: Array
-    recall: Recall
+class Priced(NamedTuple):
+    ranges: Array  # (items, 3) q10, q50 and q90
+    frozen: Array  # (items, 3) the same before the market's adjustment
+    matrix: Array  # (items, features)
+    days: Array  # (items,) on which each was taken to sell
+    lookup: GroupLookup
     market: Market
-    slots: Array  # of each item's groups in the market
+    slots: Array  # (levels, items) of each item's groups in the market's states
 
 
-def predict(model: Model, items: Items, market: Market | None = None) -> Ranges:
-    """Without a market, no sales have been reported since training."""
+def predict(model: Model, items: Items, market: Market | None = None, days: Array | None = None) -> Priced:
+    """Without a market, no sales have been reported since training. `days` is as for `transform`."""
     market = market or follow(model)
-    days = sale_days(model.spec, items)
-    matrix, recall, frozen = model.frozen(items)
-    adjusted, slots = market.adjust(items, recall.places, days, frozen)
-    return Ranges(np.exp(adjusted), np.exp(frozen), matrix, days, recall, market, slots)
+    days = sale_days(items, model.spec.date) if days is None else days
+    matrix, lookup, frozen = model.frozen(items, days)
+    inputs = market.groups.inputs(model.seen, items, lookup.positions, days - model.last_day, frozen)
+    adjusted = adjust(model.filter_settings, market.states, inputs)
+    return Priced(np.exp(adjusted), np.exp(frozen), matrix, days, lookup, market, inputs.slots)

@@ -1,120 +1,128 @@
-"""From features to q10, q50 and q90 of log price, as of the model's last day."""
+"""From features to q10, q50 and q90 of log price, as of the model's last day: a location-scale model of boosted trees.
+
+    centre   = blend of the price features + trees
+    quantile = centre + scale × shape of that quantile
+
+The scale is the centre's typical error, so the trees for each shape have little left to learn, and items with few
+like them still get a sensible width. Calibration then stretches each tail. `training.quantiles` fits all this.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from features.compiled import compiled
 from features.items import Array
 from pricing.forest import Forest
-from pricing.seen import MISSING, Recall
+from pricing.scores import Q10, Q50, Q90
+from pricing.seen import MISSING, GroupLookup
 
-LEVELS = np.array([0.1, 0.5, 0.9])
-PLAIN, PRICE, PREMIUM = range(3)
-NARROWEST = 0.05  # of a tail, in typical errors: the quantiles are fitted apart, and must not cross
+PLAIN, PRICE, PREMIUM = range(3)  # what a column of the matrix holds
+LACKING, LEVEL = -2, -1  # the trees' last two inputs: how many fields are missing or unseen, and the log price so far
+LOWER, UPPER = range(2)  # the tails
+NARROWEST = 0.05  # of a tail, in typical errors: the shapes are fitted apart, and the quantiles must not cross
 
 
 @dataclass(frozen=True)
 class Blend:
-    """Where the trees start: the estimate, moved by a weighted sum of the other price features."""
+    """Where the trees start: the log of the estimate, moved by a weighted sum of the other price features."""
 
-    roles: Array  # of each column of the matrix
-    weights: Array
-    anchor: int  # the estimate's column, or -1
-    median: float  # log price, for a spec with no estimate
+    roles: Array  # (features,) PLAIN, PRICE or PREMIUM
+    weights: Array  # (features,)
+    estimate: int  # its column in the matrix, or -1
+    median: float  # the log price that stands in for a spec with no estimate
 
-    def __call__(self, matrix: Array, gaps: Array) -> Array:
-        """The trees' inputs: the features, with prices relative to the start; the gaps; their count; the start."""
-        return _tree_inputs(np.asfortranarray(matrix).T, gaps, self.roles, self.weights, self.anchor, self.median)
+    def tree_inputs(self, matrix: Array, lookup: GroupLookup) -> Array:
+        """(items, inputs): the features, with prices relative to the blend; `missing_or_unseen`; LACKING; LEVEL."""
+        by_feature = np.asfortranarray(matrix).T
+        return _tree_inputs(by_feature, lookup.missing_or_unseen, self.roles, self.weights, self.estimate, self.median)
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """Log factors on the lower and upper tail, which add up."""
+class Calibration(NamedTuple):
+    """Log factors on the length of each tail. All that apply to an item add up."""
 
-    bands: Array  # log prices, rising
-    by_band: Array
-    by_gap: Array  # for each column and kind of gap
-    telling: Array  # the columns whose absence costs most
-    by_pattern: Array  # for each set of those that may be missing together, as bits
-    by_group: Array  # for each place in the tables of experience; the last is for no place
+    band_edges: Array  # (bands - 1,) log prices, rising
+    by_band: Array  # (bands, 2)
+    by_column: Array  # (columns, 3, 2) for a field that is GIVEN, MISSING or UNSEEN
+    costliest_missing: Array  # the positions of the columns whose absence adds most error
+    by_pattern: Array  # (patterns, 2) for each set of those that is missing together, as bits
+    by_group: Array  # (groups + 1, 2) as in `SeenGroups.hashes`; the last is for a group that is not there
 
-    def __call__(self, raw: Array, levels: Array, recall: Recall) -> Array:
-        factors = (self.bands, self.by_band, self.by_gap, self.telling, self.by_pattern, self.by_group)
-        return _calibrated(raw, levels, recall.gaps, recall.places, *factors)
+    def apply(self, ranges: Array, levels: Array, lookup: GroupLookup) -> Array:
+        """`levels` (items,) are the log prices that choose each item's band."""
+        return _calibrated(self, ranges, levels, lookup.missing_or_unseen, lookup.positions)
 
 
 @dataclass(frozen=True)
 class Quantiles:
     blend: Blend
-    centre: Forest  # what is left of the log price after the blend
-    scale: Forest  # the log of the centre's typical error
-    q10: Forest  # these three give the quantiles of that error, in typical errors
+    centre: Forest
+    scale: Forest  # gives its log
+    q10: Forest  # the three shapes
     q50: Forest
     q90: Forest
     calibration: Calibration
-    # With a column declared increasing or decreasing, only the centre may depend on it.
-    monotone: bool
+    monotone: bool  # a column has a declared effect, so no stage but the centre may depend on it
 
-    def __call__(self, matrix: Array, recall: Recall) -> Array:
-        inputs = self.blend(matrix, recall.gaps)
-        centre = inputs[:, -1] + self.centre(inputs)
+    def __call__(self, matrix: Array, lookup: GroupLookup) -> Array:
+        inputs = self.blend.tree_inputs(matrix, lookup)
+        centre = inputs[:, LEVEL] + self.centre(inputs)
         if not self.monotone:
-            inputs[:, -1] = centre
-        raw = assemble(centre, self.scale(inputs), self.q10(inputs), self.q50(inputs), self.q90(inputs))
-        return self.calibration(raw, inputs[:, -1].copy(), recall)
+            inputs[:, LEVEL] = centre
+        ranges = assemble(centre, self.scale(inputs), self.q10(inputs), self.q50(inputs), self.q90(inputs))
+        return self.calibration.apply(ranges, inputs[:, LEVEL].copy(), lookup)
 
 
 @compiled
-def _tree_inputs(lines: Array, gaps: Array, roles: Array, weights: Array, anchor: int, median: float) -> Array:
-    width, size = lines.shape
-    inputs = np.empty((size, width + len(gaps) + 2))
-    for row in range(size):
-        estimate = median if anchor < 0 else np.log(lines[anchor, row])
+def _tree_inputs(
+    by_feature: Array, missing_or_unseen: Array, roles: Array, weights: Array, estimate: int, median: float
+) -> Array:
+    features, items = by_feature.shape
+    inputs = np.empty((items, features + len(missing_or_unseen) + 2))
+    for item in range(items):
+        start = median if estimate < 0 else np.log(by_feature[estimate, item])
         moved = 0.0
-        for column in range(width):
-            value = lines[column, row]
-            inputs[row, column] = value = np.log(value) - estimate if roles[column] == PRICE else value
-            if roles[column] != PLAIN and not np.isnan(value):
-                moved += weights[column] * value
-        for column in range(width):
-            if roles[column] != PLAIN:
-                inputs[row, column] -= moved
-        inputs[row, -2] = 0
-        for line in range(len(gaps)):
-            inputs[row, width + line] = gaps[line, row]
-            inputs[row, -2] += gaps[line, row] > 0
-        inputs[row, -1] = estimate + moved
+        for feature in range(features):
+            value = by_feature[feature, item]
+            inputs[item, feature] = value = np.log(value) - start if roles[feature] == PRICE else value
+            if roles[feature] != PLAIN and not np.isnan(value):
+                moved += weights[feature] * value
+        for feature in range(features):
+            if roles[feature] != PLAIN:
+                inputs[item, feature] -= moved
+        inputs[item, LACKING] = 0
+        for column in range(len(missing_or_unseen)):
+            inputs[item, features + column] = missing_or_unseen[column, item]
+            inputs[item, LACKING] += missing_or_unseen[column, item] > 0
+        inputs[item, LEVEL] = start + moved
     return inputs
 
 
 @compiled
-def assemble(centre: Array, log_scale: Array, low: Array, middle: Array, high: Array) -> Array:
-    """For each row, the length of the lower tail, q50, and the length of the upper tail."""
-    raw = np.empty((len(centre), 3))
-    for row in range(len(centre)):
-        scale = np.exp(log_scale[row])
-        raw[row, 0] = scale * max(middle[row] - low[row], NARROWEST)
-        raw[row, 1] = centre[row] + scale * middle[row]
-        raw[row, 2] = scale * max(high[row] - middle[row], NARROWEST)
-    return raw
+def assemble(centre: Array, log_scale: Array, q10: Array, q50: Array, q90: Array) -> Array:
+    """Uncalibrated log ranges, from the (items,) outputs of the stages."""
+    ranges = np.empty((len(centre), 3))
+    for item in range(len(centre)):
+        scale = np.exp(log_scale[item])
+        ranges[item, Q50] = median = centre[item] + scale * q50[item]
+        ranges[item, Q10] = median - scale * max(q50[item] - q10[item], NARROWEST)
+        ranges[item, Q90] = median + scale * max(q90[item] - q50[item], NARROWEST)
+    return ranges
 
 
 @compiled
-def _calibrated(
-    raw: Array, levels: Array, gaps: Array, places: Array,
-    bands: Array, by_band: Array, by_gap: Array, telling: Array, by_pattern: Array, by_group: Array,
-) -> Array:  # fmt: skip
-    quantiles = raw.copy()
-    for row in range(len(raw)):
-        band, pattern = np.searchsorted(bands, levels[row]), 0
-        for bit in range(len(telling)):
-            pattern |= (gaps[telling[bit], row] == MISSING) << bit
-        for tail in range(2):
-            factor = by_band[band, tail] + by_pattern[pattern, tail]
-            for line in range(len(gaps)):
-                factor += by_gap[line, gaps[line, row], tail]
-            for line in range(len(places)):
-                factor += by_group[places[line, row], tail]
-            quantiles[row, 2 * tail] = raw[row, 1] + (2 * tail - 1) * raw[row, 2 * tail] * np.exp(factor)
-    return quantiles
+def _calibrated(factors: Calibration, ranges: Array, levels: Array, lacking: Array, positions: Array) -> Array:
+    calibrated = ranges.copy()
+    for item in range(len(ranges)):
+        band, pattern = np.searchsorted(factors.band_edges, levels[item]), 0
+        for bit, column in enumerate(factors.costliest_missing):
+            pattern |= (lacking[column, item] == MISSING) << bit
+        for tail, end in ((LOWER, Q10), (UPPER, Q90)):
+            factor = factors.by_band[band, tail] + factors.by_pattern[pattern, tail]
+            for column in range(len(lacking)):
+                factor += factors.by_column[column, lacking[column, item], tail]
+            for key in range(len(positions)):
+                factor += factors.by_group[positions[key, item], tail]
+            calibrated[item, end] = ranges[item, Q50] + (ranges[item, end] - ranges[item, Q50]) * np.exp(factor)
+    return calibrated

@@ -1,44 +1,15 @@
 """The shapes of the answers, as /openapi.json shows them."""
 
-from typing import Any, NotRequired
+from typing import NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read the one in Python 3.11
 
-
-class Adjustment(TypedDict):
-    """What the sales since training did to the range: 0.03 is 3% on q50, and a width of 1.1 is 10% wider."""
-
-    adjustment: float
-    width: float
-    sales: int
-
-
-class Evidence(TypedDict):
-    """The finest group with sales that the item belongs to; an empty group is the whole market."""
-
-    group: dict[str, Any]
-    sales: int
-    last_sale: str | None
-    market: Adjustment
-
-
-class Comparable(TypedDict):
-    price: float
-    sold_at: str | None
-    item: dict[str, Any]
-
-
-class Effect(TypedDict):
-    column: str
-    factor: float
-
-
-class Explanation(TypedDict):
-    """`base` times every factor times `market` is q50."""
-
-    base: float
-    effects: list[Effect]
-    market: float
+from pricing.comparables import Comparable
+from pricing.evidence import Evidence
+from pricing.explanation import Explanation
+from pricing.market import DailyAdjustment
+from pricing.version import Card
+from store.registry import Entry
 
 
 class Prediction(TypedDict):
@@ -91,12 +62,10 @@ class MarketSince(TypedDict):
 
     sales: int
     days_since_last_sale: int
-    history: list[dict[str, Any]]
+    history: list[DailyAdjustment]
 
 
 class LiveModel(TypedDict):
-    """The card holds the data's range, the scores beside the baselines, an example and suggestions."""
-
     version: int
     created_at: str
     age_days: float
@@ -104,20 +73,12 @@ class LiveModel(TypedDict):
     date: str | None
     currency: str | None
     fields: list[ItemField]
-    card: dict[str, Any]
+    card: Card
     market: MarketSince
 
 
-class Version(TypedDict):
-    version: int
-    live: bool
-    created_at: str
-    verdict: str
-    card: dict[str, Any]
-
-
 class Versions(TypedDict):
-    models: list[Version]
+    models: list[Entry]
 
 
 class Promoted(TypedDict):

@@ -1,37 +1,34 @@
 """Where pricing runs: lone items together on the event loop, longer work in slices beside it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from features.errors import BadInput
-from pricing.predictor import Ranges
 from service import limits
+from service.answers import Prediction
 from service.bodies import Body
 from service.live import Live
 from service.prediction_log import PredictionLog
 from service.problems import overloaded
-from service.quotes import Answer, Details, Row, quote
+from service.quotes import Details, Quotes, Row, quote
 from service.serving import Serving
 
-Waiting = tuple[Body, "asyncio.Future[Answer]"]
+Waiting = tuple[Body, "asyncio.Future[Prediction]"]
 
 # A slice is some 10 ms of work: the longest that one long request keeps another waiting.
 SLICE_ITEMS = 500
 DETAILED_SLICE_ITEMS = 10
-_PLAIN = Details(comparables=0, explain=False)
 
 
-class Quoter:
-    def __init__(self, serving: Serving, log: PredictionLog) -> None:
-        self.priced = 0
-        self._serving = serving
-        self._log = log
+class Batcher:
+    def __init__(self, serving: Serving, log: PredictionLog, count_priced: Callable[[int], None]) -> None:
+        self._serving, self._log, self._count_priced = serving, log, count_priced
         self._waiting: list[Waiting] = []
         # One thread, because each further one would take its turn at the interpreter lock ahead of lone items.
         self._thread = ThreadPoolExecutor(1, "pricing")
 
-    def one(self, body: Body) -> "asyncio.Future[Answer]":
+    def one(self, body: Body) -> "asyncio.Future[Prediction]":
         """Prices the item with any others that arrive in the same turn of the event loop."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
@@ -44,14 +41,13 @@ class Quoter:
 
     async def many(
         self, live: Live, bodies: list[Body], rows: list[Row], details: Details
-    ) -> AsyncIterator[list[Answer]]:
+    ) -> AsyncIterator[list[Prediction]]:
         loop = asyncio.get_running_loop()
         size = DETAILED_SLICE_ITEMS if details.wanted else SLICE_ITEMS
         for start in range(0, len(rows), size):
             part = slice(start, start + size)
-            ranges, answers = await loop.run_in_executor(self._thread, quote, live, rows[part], details)
-            self._record(live, bodies[part], ranges, answers)
-            yield answers
+            quotes = await loop.run_in_executor(self._thread, quote, live, rows[part], details)
+            yield self._logged(live, bodies[part], quotes)
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
@@ -85,13 +81,13 @@ class Quoter:
                 bodies.append(body)
                 futures.append(future)
         if rows:
-            ranges, answers = quote(served.live, rows, _PLAIN)
-            self._record(served.live, bodies, ranges, answers)
+            answers = self._logged(served.live, bodies, quote(served.live, rows))
             for future, answer in zip(futures, answers, strict=True):
                 future.set_result(answer)
 
-    def _record(self, live: Live, bodies: list[Body], ranges: Ranges, answers: list[Answer]) -> None:
-        ids = self._log.record(live.version, live.revision, bodies, ranges)
-        for answer, prediction_id in zip(answers, ids, strict=True):
+    def _logged(self, live: Live, bodies: list[Body], quotes: Quotes) -> list[Prediction]:
+        ids = self._log.record(live.version, live.revision, bodies, quotes.priced)
+        for answer, prediction_id in zip(quotes.answers, ids, strict=True):
             answer["prediction_id"] = prediction_id
-        self.priced += len(answers)
+        self._count_priced(len(ids))
+        return quotes.answers

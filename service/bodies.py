@@ -1,5 +1,6 @@
 """From the bytes of a request to the JSON objects in it."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -18,14 +19,18 @@ Parsed = TypeVar("Parsed")
 async def receive_body(receive: Receive, declared: int, most: int) -> bytes:
     """Stops at the first chunk past `most` bytes, or before any if the declared length is past it."""
     chunks, size = [], 0
-    while size <= most >= declared:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        chunks.append(message["body"])
-        size += len(chunks[-1])
-        if size <= most and not message.get("more_body"):
-            return b"".join(chunks)
+    try:
+        async with asyncio.timeout(limits.BODY_SECONDS):
+            while size <= most >= declared:
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                chunks.append(message["body"])
+                size += len(chunks[-1])
+                if size <= most and not message.get("more_body"):
+                    return b"".join(chunks)
+    except TimeoutError as error:
+        raise Refusal(408, f"The body did not arrive within {limits.BODY_SECONDS} s.") from error
     raise Refusal(413, f"The body is over this route's limit of {most // limits.MIB} MiB. Send less at a time.")
 
 

@@ -1,10 +1,11 @@
 """The one layer around every request: its id, access, limits, failures, metrics and log line."""
 
-import asyncio
 import itertools
 import logging
 import re
 import secrets
+from collections.abc import Awaitable, Callable
+from functools import partial
 from time import perf_counter
 
 import orjson
@@ -12,30 +13,27 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import limits
-from service.access import Access, is_open
-from service.batcher import Quoter
+from service.access import is_open
 from service.bodies import json_object, receive_body
 from service.json_logging import request_id
-from service.metrics import Metrics
-from service.problems import Refusal, overloaded, problem
+from service.problems import overloaded, problem
+from service.worker import Worker
 
 logger = logging.getLogger(__name__)
 
 PREDICT = "/v1/predict"
+FAILURE = "goingrate.failure"  # in the scope: the error, for the log line
 _QUIET = (PREDICT, "/health/", "/metrics")  # too frequent for a line each, when they succeed
 _CALLERS_ID = re.compile(rb"[\w.:-]{1,64}")
 _JSON = (b"content-type", b"application/json")
 _HUNG_UP = 499  # nginx's name for it; it is counted, and sent to no one
 
 
-class Front:
-    """Answers a plain POST /v1/predict itself: FastAPI's routing would cost more than the pricing does."""
+class Middleware:
+    """Behind the same guards, it answers a plain POST /v1/predict itself: routing would cost more than pricing does."""
 
-    def __init__(self, routes: ASGIApp, access: Access, quoter: Quoter, metrics: Metrics) -> None:
-        self._routes = routes
-        self._access = access
-        self._quoter = quoter
-        self._metrics = metrics
+    def __init__(self, routes: ASGIApp, worker: Worker) -> None:
+        self._routes, self._worker = routes, worker
         self._ids = map(f"{secrets.token_hex(6)}-%x".encode().__mod__, itertools.count(1))
         self._open = 0
 
@@ -43,50 +41,48 @@ class Front:
         if scope["type"] != "http":
             await self._routes(scope, receive, send)
             return
-        start = perf_counter()
+        start, worker = perf_counter(), self._worker
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
         identity = headers.get(b"x-request-id")
         if identity is None or not _CALLERS_ID.fullmatch(identity):
             identity = next(self._ids)
         request_id.set(identity.decode())
         reply = _Reply(send, identity)
-        plain = path == PREDICT and method == "POST" and not scope["query_string"]
+        is_plain = path == PREDICT and method == "POST" and not scope["query_string"]
         try:
             if not is_open(path):
-                self._access.check(method, path, headers)
-            declared = int(headers.get(b"content-length", 0))
-            if plain:
-                item = json_object(await receive_body(receive, declared, limits.ITEM_BYTES))
-                content = orjson.dumps(await self._quoter.one(item))
-                length = (b"content-length", b"%d" % len(content))
-                reply.status = 200
-                await send({"type": "http.response.start", "status": 200, "headers": [_JSON, length, reply.id_header]})
-                await send({"type": "http.response.body", "body": content})
-            elif path.startswith("/v1/"):
-                await self._admit(scope, receive, reply, declared)
+                worker.access.check(method, path, headers)
+            if path.startswith("/v1/"):
+                most = limits.ITEM_BYTES if path == PREDICT else limits.BODY_BYTES
+                read_body = partial(receive_body, receive, int(headers.get(b"content-length", 0)), most)
+                await (self._price(read_body, reply) if is_plain else self._route(read_body, scope, receive, reply))
             else:  # health, metrics and the page read no body, and must answer when the worker is full
                 await self._routes(scope, receive, reply)
         except ClientDisconnect:
             reply.status = _HUNG_UP
         except Exception as error:
-            scope["failure"] = error
+            scope[FAILURE] = error
             if not reply.status:
                 await problem(error)(scope, receive, reply)
         seconds = perf_counter() - start
-        self._metrics.count(PREDICT if plain else getattr(scope.get("route"), "path", "other"), reply.status, seconds)
-        _log(method, path, reply.status, seconds, scope.get("failure"))
+        route = PREDICT if is_plain else getattr(scope.get("route"), "path", "other")
+        worker.metrics.count(route, reply.status, seconds)
+        _log(method, path, reply.status, seconds, scope.get(FAILURE))
 
-    async def _admit(self, scope: Scope, receive: Receive, send: Send, declared: int) -> None:
+    async def _price(self, read_body: Callable[[], Awaitable[bytes]], send: Send) -> None:
+        content = orjson.dumps(await self._worker.batcher.one(json_object(await read_body())))
+        headers = [_JSON, (b"content-length", b"%d" % len(content))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": content})
+
+    async def _route(
+        self, read_body: Callable[[], Awaitable[bytes]], scope: Scope, receive: Receive, send: Send
+    ) -> None:
         if self._open >= limits.OPEN_REQUESTS:
             raise overloaded()
         self._open += 1
         try:
-            most = limits.ITEM_BYTES if scope["path"] == PREDICT else limits.BODY_BYTES
-            try:
-                async with asyncio.timeout(limits.BODY_SECONDS):
-                    unread = [{"type": "http.request", "body": await receive_body(receive, declared, most)}]
-            except TimeoutError as error:
-                raise Refusal(408, f"The body did not arrive within {limits.BODY_SECONDS} s.") from error
+            unread = [{"type": "http.request", "body": await read_body()}]
 
             async def replay() -> Message:
                 return unread.pop() if unread else await receive()
@@ -99,18 +95,17 @@ class Front:
 class _Reply:
     """A `send` that adds the request's id and notes the status."""
 
-    __slots__ = ("_send", "id_header", "status")
+    __slots__ = ("_identity", "_send", "status")
 
     def __init__(self, send: Send, identity: bytes) -> None:
-        self._send = send
-        self.id_header = (b"x-request-id", identity)
-        self.status = 0
+        self._send, self._identity, self.status = send, identity, 0
 
-    async def __call__(self, message: Message) -> None:
+    def __call__(self, message: Message) -> Awaitable[None]:
         if message["type"] == "http.response.start":
             self.status = message["status"]
-            message["headers"] = [*message["headers"], self.id_header, (b"x-content-type-options", b"nosniff")]
-        await self._send(message)
+            added = (b"x-request-id", self._identity), (b"x-content-type-options", b"nosniff")
+            message["headers"] = [*message["headers"], *added]
+        return self._send(message)
 
 
 def _log(method: str, path: str, status: int, seconds: float, failure: Exception | None) -> None:

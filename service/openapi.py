@@ -9,7 +9,7 @@ from features.columns import Column
 from service import limits
 from service.access import is_open
 from service.problems import MEDIA_TYPE, Problem
-from service.quotes import Details, quote
+from service.quotes import quote
 from service.serving import Served
 
 Schema = dict[str, Any]
@@ -51,9 +51,9 @@ def _bodies(served: Served | None) -> dict[str, Schema]:
     item: Schema = {"type": "object", "description": "Names match whatever their case or spacing. Any may be left out."}
     sale = dict(item)
     if served:
-        spec, example = served.live.model.spec, served.live.model.card["example"]
+        spec, example = served.live.model.spec, served.live.model.card.example
         fields = {name: _field(column) for name, column in spec.fields.items()}
-        _, [answer] = quote(served.live, [served.reader.read(example)], Details(comparables=0, explain=False))
+        [answer] = quote(served.live, [served.reader.read(example)]).answers
         outcome: Schema = {name: {"type": _CELL} for name in (spec.sale_id or "sale_id", "prediction_id")}
         outcome[spec.price] = {"type": ["number", "string", "null"], "description": "Required: what it sold for"}
         item |= {"properties": fields, "examples": [example]}

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -12,16 +13,12 @@ from typing import Any
 import numpy as np
 import orjson
 
-from features.columns import plain_name
 from features.errors import Unavailable
 from features.items import Array
-from features.spec import Spec
-from features.values.reader import aliases
-from monitoring.logged import Logged
-from monitoring.signals import compact
-from pricing.predictor import Ranges
+from features.values.readers import ItemReader
+from pricing.predictor import Priced
 from store.database import Database
-from store.predictions import Chunk, add_chunks, prediction_ids, trim
+from store.predictions import Chunk, Logged, add_chunks, at_log_precision, prediction_ids, trim
 from store.registry import load_spec
 
 logger = logging.getLogger(__name__)
@@ -50,28 +47,33 @@ class _Gathered:
 
 
 class PredictionLog:
-    def __init__(self, database: Database, most_bytes: int = MOST_BYTES) -> None:
+    def __init__(
+        self,
+        database: Database,
+        most_bytes: int = MOST_BYTES,
+        count_dropped: Callable[[int], None] = lambda items: None,
+    ) -> None:
         self.dropped = 0
-        self._database, self._most_bytes = database, most_bytes
+        self._database, self._most_bytes, self._count_dropped = database, most_bytes, count_dropped
         self._open: _Gathered | None = None
         self._waiting: deque[_Gathered] = deque()  # the open one too
         self._held = self._drops_written = self._untrimmed = 0
         self._trim_at = 0.0
-        self._spec = lru_cache(maxsize=4)(lambda version: load_spec(database, version))
+        self._reader = lru_cache(maxsize=4)(lambda version: ItemReader(load_spec(database, version)))
         self._lock, self._flushing = threading.Lock(), threading.RLock()
         self._closing = threading.Event()
-        self._away = False
+        self._is_away = False
 
-    def record(self, version: int, revision: int, bodies: list[dict[str, Any]], ranges: Ranges) -> list[str]:
+    def record(self, version: int, revision: int, bodies: list[dict[str, Any]], priced: Priced) -> list[str]:
         """The items' prediction ids. Items that do not fit are dropped and counted; their ids find nothing."""
         try:
             lines = b"".join([orjson.dumps(body, option=orjson.OPT_APPEND_NEWLINE) for body in bodies])
         except orjson.JSONEncodeError:  # nested too deeply, in a field that nothing read
             lines = b""
-        size = len(lines) + ranges.matrix.nbytes + CALL_BYTES + ITEM_BYTES * len(bodies)
+        size = len(lines) + priced.matrix.nbytes + CALL_BYTES + ITEM_BYTES * len(bodies)
         with self._lock:
             if not lines or self._held + size > self._most_bytes:
-                self.dropped += len(bodies)
+                self._drop(len(bodies))
                 return prediction_ids(secrets.token_hex(8), 0, len(bodies))
             chunk = self._open
             if chunk is None or chunk.version != version or chunk.revision != revision or chunk.size > CHUNK_BYTES:
@@ -80,7 +82,7 @@ class PredictionLog:
             ids = prediction_ids(chunk.token, chunk.rows, len(bodies))
             chunk.names.update(*bodies)
             chunk.lines += lines
-            chunk.arrays.append((ranges.days, ranges.matrix, ranges.frozen, ranges.prices))
+            chunk.arrays.append((priced.days, priced.matrix, priced.frozen, priced.ranges))
             chunk.rows += len(bodies)
             chunk.size += size
             self._held += size
@@ -106,11 +108,11 @@ class PredictionLog:
                 for start in range(0, len(ready), CHUNKS_A_WRITE):
                     self._write(ready[start : start + CHUNKS_A_WRITE])
             except Unavailable as error:
-                if not self._away:
+                if not self._is_away:
                     logger.warning("The prediction log is held in memory: %s", error)
-                self._away = True
+                self._is_away = True
             else:
-                self._away = False
+                self._is_away = False
 
     def _keep_flushing(self) -> None:
         while not self._closing.wait(FLUSH_SECONDS):
@@ -140,22 +142,21 @@ class PredictionLog:
 
     def _release(self, oldest: list[_Gathered], lost: int) -> None:
         with self._lock:
-            self.dropped += lost
+            self._drop(lost)
             for _ in oldest:
                 self._held -= self._waiting.popleft().size
 
+    def _drop(self, items: int) -> None:
+        self.dropped += items
+        self._count_dropped(items)
+
     def _chunk(self, part: _Gathered, dropped: int) -> Chunk:
         bodies = bytes(part.lines).splitlines()
-        if unread := _unread(self._spec(part.version), part.names):  # they may hold personal details
+        reader = self._reader(part.version)
+        if unread := {name for name in part.names if not reader.reads(name)}:  # they may hold personal details
             objects = map(orjson.loads, bodies)
             bodies = [orjson.dumps({name: body[name] for name in body if name not in unread}) for body in objects]
-        days, matrix, frozen, prices = map(np.concatenate, zip(*part.arrays, strict=True))
+        days, matrix, frozen, ranges = map(np.concatenate, zip(*part.arrays, strict=True))
         revisions = np.full(part.rows, part.revision)
-        logged = Logged(np.array(bodies, object), revisions, days, compact(matrix), frozen, prices)
+        logged = Logged(np.array(bodies, object), revisions, days, at_log_precision(matrix), frozen, ranges)
         return Chunk(part.token, part.logged_at, part.version, dropped, logged)
-
-
-def _unread(spec: Spec, names: set[str]) -> set[str]:
-    read = {*spec.fields, *(alias for alias, name in aliases(spec).items() if name in spec.fields)}
-    plain = set(map(plain_name, read))
-    return {name for name in names if plain_name(name) not in plain}

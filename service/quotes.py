@@ -1,18 +1,18 @@
 """What a caller is told about each item."""
 
-from typing import Any
+from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from features.items import Items, Value
-from pricing.comparables import comparables
+from pricing.comparables import find_comparables
 from pricing.evidence import evidence, warnings
 from pricing.explanation import explain
-from pricing.predictor import Ranges, predict
+from pricing.predictor import Priced, predict
 from service import limits
+from service.answers import Prediction
 from service.live import Live
 
-Answer = dict[str, Any]
 Row = list[Value]
 
 
@@ -27,17 +27,25 @@ class Details(BaseModel):
         return self.explain or self.comparables > 0
 
 
-def quote(live: Live, rows: list[Row], details: Details) -> tuple[Ranges, list[Answer]]:
+PLAIN, EVERY_DETAIL = Details(comparables=0, explain=False), Details(comparables=1, explain=True)
+
+
+class Quotes(NamedTuple):
+    answers: list[Prediction]
+    priced: Priced  # for the prediction log
+
+
+def quote(live: Live, rows: list[Row], details: Details = PLAIN) -> Quotes:
     model, market = live.model, live.market
     items = Items.from_rows(model.spec.fields, rows)
-    ranges = predict(model, items, market)
-    parts = zip(ranges.prices.tolist(), evidence(model, items, ranges), warnings(model, items, ranges), strict=True)
-    answers: list[Answer] = [
+    priced = predict(model, items, market)
+    parts = zip(priced.ranges.tolist(), evidence(model, items, priced), warnings(model, items, priced), strict=True)
+    answers: list[Prediction] = [
         {
             "q10": q10,
             "q50": q50,
             "q90": q90,
-            "prediction_id": None,  # given once it is logged
+            "prediction_id": "",  # given once it is logged
             "model_version": live.version,
             "evidence": grounds,
             "warnings": cautions,
@@ -45,9 +53,10 @@ def quote(live: Live, rows: list[Row], details: Details) -> tuple[Ranges, list[A
         for (q10, q50, q90), grounds, cautions in parts
     ]
     if details.comparables:
-        for answer, sales in zip(answers, comparables(model, market, items, details.comparables), strict=True):
+        nearest = find_comparables(model.comparables, market, items, details.comparables)
+        for answer, sales in zip(answers, nearest, strict=True):
             answer["comparables"] = sales
     if details.explain:
         for answer, explanation in zip(answers, explain(model, market, items), strict=True):
             answer["explanation"] = explanation
-    return ranges, answers
+    return Quotes(answers, priced)

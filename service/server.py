@@ -51,6 +51,8 @@ def run(factory: str, host: str, port: int, workers: int, verbose: bool) -> None
 
 
 class _Supervisor(Multiprocess):
+    """uvicorn does not document this class, so pyproject.toml bounds its version and a test drains two workers."""
+
     def terminate_all(self) -> None:
         for listener in self.sockets:
             listener.close()  # or callers would queue on it through the drain, and not turn to another replica

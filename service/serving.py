@@ -4,13 +4,16 @@ import gc
 import logging
 import threading
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from features.errors import GoingrateError, Unavailable
-from features.values import ItemReader
+from features.values.readers import ItemReader
+from monitoring.logged_report import logged_report
+from monitoring.report import Report
 from service.live import Live, current
-from service.quotes import Details, quote
+from service.quotes import EVERY_DETAIL, quote
 from store.database import Database
-from store.registry import list_models
+from store.registry import Loaded, list_models
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +44,10 @@ class Serving:
                 self.trouble or "There is no model yet. Run `goingrate import FILE`, then `goingrate train`."
             )
         return self.served
+
+    def skew_report(self, last: int | None = None, since: datetime | None = None) -> Report:
+        live = self.require().live
+        return logged_report(self._database, Loaded(live.version, live.model), live.market, last, since)
 
     def start(self) -> None:
         self.refresh()
@@ -86,6 +93,6 @@ class Serving:
         """Pricing the example proves the model before it takes traffic, and loads the compiled kernels."""
         model = live.model
         reader = ItemReader(model.spec, live.known_columns)
-        quote(live, [reader.read(model.card["example"])], Details(comparables=1, explain=True))
-        made = {entry["version"]: entry["created_at"] for entry in list_models(self._database)}
+        quote(live, [reader.read(model.card.example)], EVERY_DETAIL)
+        made = {entry.version: entry.created_at for entry in list_models(self._database)}
         return Served(live, reader, made[live.version])

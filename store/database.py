@@ -4,12 +4,15 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from sqlalchemy import (
     ARRAY,
     URL,
     BigInteger,
+    Column,
     ColumnElement,
     Connection,
     Table,
@@ -92,15 +95,32 @@ def open_database(url: str, migrate: bool = False) -> Database:
             if found and not (migrate or database.is_sqlite):
                 raise Unavailable(f"The database has schema {found}, not {schema.NEWEST}. Run: goingrate migrate")
             with database.write() as connection:
-                found = schema.version(connection)  # another process may have come first
-                if found is None and not migrate:
-                    schema.create(connection)
-                elif found != schema.NEWEST:
-                    schema.upgrade(connection)
+                schema.upgrade(connection)  # which does nothing if another process came first
     except BaseException:
         database.close()
         raise
     return database
+
+
+def back_up(database: Database, path: Path) -> None:
+    """A consistent copy of a SQLite database, even one in use."""
+    if not database.is_sqlite:
+        raise BadInput("Back up PostgreSQL with its own tool: pg_dump --format=custom --file=FILE DATABASE")
+    if path.exists():
+        raise BadInput(f"{path} already exists. Give the backup a new name.")
+    with TemporaryDirectory(dir=path.parent) as folder, database.read() as connection:
+        partial = Path(folder, "backup")  # so that an interrupted copy never passes for a backup
+        connection.exec_driver_sql("VACUUM INTO ?", (str(partial),))
+        partial.rename(path)
+
+
+def next_id(connection: Connection, column: Column[int]) -> int:
+    return (connection.scalar(select(func.max(column))) or 0) + 1
+
+
+def storable(text: str) -> str:
+    """PostgreSQL takes no NUL, and neither database a lone surrogate."""
+    return text.encode(errors="replace").decode().replace("\0", "?")
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[tuple[Any, ...]]) -> None:

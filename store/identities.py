@@ -2,18 +2,27 @@
 
 import secrets
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import orjson
 from xxhash import xxh3_64_intdigest
 
 from features.errors import BadInput
-from features.values import NewSale
-
-# The price, day, sale id, prediction id and item of a sale, as its row in the `sales` table ends.
-Content = tuple[float, float | None, str | None, str | None, str]
+from features.values.sales import NewSale
+from store.database import storable
 
 _MASK = (1 << 63) - 1  # an identity fits a signed 64-bit column
 _STRIDE = 0x9E3779B97F4A7C15  # odd, so the copies of a row never meet
+
+
+class Content(NamedTuple):
+    """A sale, as its row in the `sales` table ends."""
+
+    price: float
+    day: float | None
+    sale_id: str | None
+    prediction_id: str | None
+    item: str  # JSON
 
 
 def identity_of(sale_id: str) -> int:
@@ -30,7 +39,7 @@ def identify(sales: Iterable[NewSale]) -> tuple[dict[int, Content], list[bool]]:
             item = orjson.dumps(sale.values).decode()
         except orjson.JSONEncodeError as error:
             raise BadInput(f"A sale holds a value that cannot be stored: {error}.") from error
-        content = (sale.price, sale.day, sale.sale_id, sale.prediction_id, item)
+        content = Content(sale.price, sale.day, sale.sale_id, sale.prediction_id, item)
         if sale.prediction_id is not None:
             _check("prediction_id", sale.prediction_id)
         if sale.sale_id is not None:
@@ -50,15 +59,10 @@ def identify(sales: Iterable[NewSale]) -> tuple[dict[int, Content], list[bool]]:
 def is_same(stored: Content, offered: Content) -> bool:
     """Leaving out the prediction id, as a file does, changes nothing."""
     return (
-        stored[:2] == offered[:2]
-        and offered[3] in (None, stored[3])
-        and (stored[4] == offered[4] or orjson.loads(stored[4]) == orjson.loads(offered[4]))
+        (stored.price, stored.day) == (offered.price, offered.day)
+        and offered.prediction_id in (None, stored.prediction_id)
+        and (stored.item == offered.item or orjson.loads(stored.item) == orjson.loads(offered.item))
     )
-
-
-def storable(text: str) -> str:
-    """PostgreSQL takes no NUL, and neither database a lone surrogate."""
-    return text.encode(errors="replace").decode().replace("\0", "?")
 
 
 def _check(field: str, text: str) -> None:

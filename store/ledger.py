@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from sqlalchemy import Column, Connection, func, select, union_all, update
+from sqlalchemy import Connection, select, union_all, update
 
-from store.database import among, insert_rows
+from store.database import among, insert_rows, next_id
 from store.identities import Content, is_same
 from store.tables import imports, market, repeats, sales, sales_identity, withdrawals
 
@@ -15,8 +16,20 @@ CONTENT = sales.c.price, sales.c.day, sales.c.sale_id, sales.c.prediction_id, sa
 STANDS = sales.c.until.is_(None)
 
 
-def next_id(connection: Connection, column: Column[int]) -> int:
-    return (connection.scalar(select(func.max(column))) or 0) + 1
+@dataclass(frozen=True, slots=True)
+class Added:
+    import_id: int
+    added: int
+    unchanged: int
+    corrected: int
+    withdrawn: int  # earlier, and so not stored again
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    removed: int
+    restored: int  # to the values that they had before the import corrected them
+    kept: int  # because another import also supplied them
 
 
 def next_revision(connection: Connection) -> int:
@@ -28,28 +41,28 @@ def end_rows(connection: Connection, ids: Iterable[int], revision: int) -> None:
     connection.execute(update(sales).where(among(connection, sales.c.id, ids)).values(until=revision))
 
 
-def merge(connection: Connection, offered: dict[int, Content], import_id: int, complete: bool) -> dict[str, int]:
+def merge(connection: Connection, offered: dict[int, Content], import_id: int, complete: bool) -> Added:
     """Store what is new or changed among `offered`, which this uses up, and count what became of each sale."""
     first_id, withdrawn = next_id(connection, sales.c.id), 0
     unchanged: list[int] = []
     corrected: dict[int, int] = {}
     if first_id > 1:
-        named = among(connection, withdrawals.c.identity, (key for key, sale in offered.items() if sale[2] is not None))
+        named = among(connection, withdrawals.c.identity, (key for key, sale in offered.items() if sale.sale_id))
         for identity in connection.scalars(select(withdrawals.c.identity).where(named)):
             del offered[identity]
             withdrawn += 1
         standing = select(sales.c.id, sales.c.identity, *CONTENT).where(STANDS)
         for row in connection.execute(standing.where(among(connection, sales.c.identity, offered))):
-            row_id, identity, stored = row[0], row[1], tuple(row[2:])
+            row_id, identity, stored = row.id, row.identity, Content(*row[2:])
             if is_same(stored, offered[identity]):
                 del offered[identity]
                 unchanged.append(row_id)
             else:
-                price, day, sale_id, prediction_id, item = offered[identity]
-                offered[identity] = price, day, sale_id, prediction_id or stored[3], item
+                new = offered[identity]
+                offered[identity] = new._replace(prediction_id=new.prediction_id or stored.prediction_id)
                 corrected[identity] = row_id
         if complete:
-            unknown = {key: sale for key, sale in offered.items() if sale[2] is None and key not in corrected}
+            unknown = {key: sale for key, sale in offered.items() if not sale.sale_id and key not in corrected}
             for identity, row_id in _lookalikes(connection, unknown, {*unchanged, *corrected.values()}):
                 del offered[identity]
                 unchanged.append(row_id)
@@ -65,15 +78,14 @@ def merge(connection: Connection, offered: dict[int, Content], import_id: int, c
             sales_identity.create(connection)
     if unchanged:
         insert_rows(connection, repeats, ((row_id, import_id) for row_id in sorted(unchanged)))
-    added = len(offered) - len(corrected)
-    return {"added": added, "unchanged": len(unchanged), "corrected": len(corrected), "withdrawn": withdrawn}
+    return Added(import_id, len(offered) - len(corrected), len(unchanged), len(corrected), withdrawn)
 
 
 def _lookalikes(connection: Connection, offered: dict[int, Content], taken: set[int]) -> Iterator[tuple[int, int]]:
     """Pair offered sales with stored ones of equal values, one for one. An export has nothing else to be known by."""
     waiting: dict[tuple[float, float | None], list[int]] = {}
     for identity, sale in offered.items():
-        waiting.setdefault(sale[:2], []).append(identity)
+        waiting.setdefault((sale.price, sale.day), []).append(identity)
     if not waiting:
         return
     candidates = select(sales.c.id, sales.c.price, sales.c.day, sales.c.item).where(STANDS, sales.c.sale_id.is_(None))
@@ -82,7 +94,7 @@ def _lookalikes(connection: Connection, offered: dict[int, Content], taken: set[
     by_item: dict[tuple[float, float | None, bytes], list[int]] = {}
     for row_id, price, day, item in connection.execute(candidates.order_by(sales.c.id)):
         for identity in waiting.pop((price, day), ()):
-            by_item.setdefault((price, day, _in_order(offered[identity][4])), []).append(identity)
+            by_item.setdefault((price, day, _in_order(offered[identity].item)), []).append(identity)
         if by_item and row_id not in taken and (alike := by_item.get((price, day, _in_order(item)))):
             yield alike.pop(), row_id
 
@@ -99,7 +111,7 @@ def supplies() -> Any:
     return select(both).join(imports, imports.c.id == both.c.import_id).where(~imports.c.undone).subquery()
 
 
-def unsupply(connection: Connection, import_id: int) -> dict[str, int]:
+def undo(connection: Connection, import_id: int) -> Undone:
     """Give each sale of this import the values of the latest other import that supplied it, or else end it."""
     supply = supplies()
     touched = sales.c.identity.in_(select(supply.c.identity).where(supply.c.import_id == import_id))
@@ -118,4 +130,4 @@ def unsupply(connection: Connection, import_id: int) -> dict[str, int]:
         found = connection.execute(old.where(among(connection, sales.c.id, earlier)))
         rows = enumerate(found.all(), next_id(connection, sales.c.id))
         insert_rows(connection, sales, [(n, row[1], earlier[row[0]], revision, None, *row[2:]) for n, row in rows])
-    return {"removed": len(ended) - len(earlier), "restored": len(earlier), "kept": len(standing) - len(ended)}
+    return Undone(removed=len(ended) - len(earlier), restored=len(earlier), kept=len(standing) - len(ended))

@@ -1,24 +1,29 @@
 """The model versions, and which of them is live."""
 
 import json
+import logging
 import time
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, delete, exists, insert, select, update
 
 from features.errors import BadInput, GoingrateError, NotFound
 from features.spec import Spec
 from pricing import saved
-from pricing.model import Model
-from store.database import Database
-from store.identities import storable
-from store.ledger import next_id
-from store.predictions import predictions
-from store.tables import LARGEST_ID, iso_time, market, models, promotions
+from pricing.version import Card, ModelVersion
+from store.database import Database, next_id, storable
+from store.tables import LARGEST_ID, iso_time, market, models, predictions, promotions
+
+logger = logging.getLogger(__name__)
 
 KEPT = 10  # the newest versions, and as many steps of rollback
 LIVE_VERSION = select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
+_STATUS = select(LIVE_VERSION.scalar_subquery(), market.c.revision, market.c.known_columns)
+
+
+class Damaged(GoingrateError):
+    """A stored version that does not load."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,25 +34,47 @@ class Standing:
     held: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    version: int
+    live: bool
+    created_at: str
+    verdict: str
+    card: Card
+
+
+class Loaded(NamedTuple):
+    version: int
+    model: ModelVersion
+
+
+class Status(NamedTuple):
+    """All that a worker polls for."""
+
+    live_version: int | None
+    revision: int
+    known_columns: frozenset[str]
+
+
+def status(database: Database) -> Status:
+    with database.read() as connection:
+        version, revision, columns = connection.execute(_STATUS).one()
+    return Status(version, revision, frozenset(json.loads(columns)))
+
+
 def standing(database: Database) -> Standing:
     with database.read() as connection:
         return _standing(connection)
 
 
-def live_version(database: Database) -> int | None:
-    with database.read() as connection:
-        version: int | None = connection.scalar(LIVE_VERSION)
-    return version
-
-
-def add_model(database: Database, model: Model, verdict: str = "") -> int:
+def add_model(database: Database, model: ModelVersion, verdict: str = "") -> int:
     """Store a version without promoting it."""
     content = saved.save(model)
     with database.write() as connection:
         return _insert(connection, model, content, verdict)
 
 
-def add_and_promote(database: Database, model: Model, verdict: str, compared_with: Standing) -> int | None:
+def add_and_promote(database: Database, model: ModelVersion, verdict: str, compared_with: Standing) -> int | None:
     """Both or neither: None if a promotion or a rollback has happened since `compared_with`."""
     content = saved.save(model)
     with database.write() as connection:
@@ -58,26 +85,35 @@ def add_and_promote(database: Database, model: Model, verdict: str, compared_wit
     return version
 
 
-def load_model(database: Database, version: int) -> Model:
+def load_model(database: Database, version: int) -> ModelVersion:
     content = _fetch(database, models.c.saved, version)
     try:
         return saved.load(content)
     except GoingrateError as error:
-        raise GoingrateError(f"Version {version} does not load. {error}") from error
+        raise Damaged(f"Version {version} does not load. {error}") from error
+
+
+def load_live(database: Database, promoted: tuple[int, ...]) -> Loaded:
+    """The first of `Standing.promoted` that loads, so that a worker that starts now agrees with those running."""
+    failures = []
+    for version in promoted:
+        try:
+            return Loaded(version, load_model(database, version))
+        except (Damaged, NotFound) as error:
+            logger.error("%s", error)
+            failures.append(error)
+    raise Damaged(f"{failures[0]} Train again, or promote another version.")
 
 
 def load_spec(database: Database, version: int) -> Spec:
     return Spec.from_dict(json.loads(_fetch(database, models.c.spec, version)), f"The spec of version {version}")
 
 
-def list_models(database: Database) -> list[dict[str, Any]]:
+def list_models(database: Database) -> list[Entry]:
     query = select(models.c.version, models.c.created_at, models.c.verdict, models.c.card).order_by(models.c.version)
     with database.read() as connection:
         live, rows = connection.scalar(LIVE_VERSION), connection.execute(query).all()
-    return [
-        {"version": n, "live": n == live, "created_at": iso_time(at), "verdict": verdict, "card": json.loads(card)}
-        for n, at, verdict, card in rows
-    ]
+    return [Entry(n, n == live, iso_time(at), verdict, saved.load_card(card)) for n, at, verdict, card in rows]
 
 
 def promote(database: Database, version: int) -> None:
@@ -127,11 +163,11 @@ def _standing(connection: Connection) -> Standing:
     return Standing(promoted, connection.execute(select(market.c.held)).scalar_one())
 
 
-def _insert(connection: Connection, model: Model, content: bytes, verdict: str) -> int:
+def _insert(connection: Connection, model: ModelVersion, content: bytes, verdict: str) -> int:
     version = next_id(connection, models.c.version)
     entry = {"version": version, "created_at": time.time(), "verdict": storable(verdict), "saved": content}
     connection.execute(
-        insert(models), entry | {"card": json.dumps(model.card), "spec": json.dumps(model.spec.to_dict())}
+        insert(models), entry | {"card": json.dumps(asdict(model.card)), "spec": json.dumps(model.spec.to_dict())}
     )
     known = {*json.loads(connection.execute(select(market.c.known_columns)).scalar_one()), *model.spec.columns}
     connection.execute(update(market).values(known_columns=json.dumps(sorted(known))))

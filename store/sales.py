@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -12,11 +12,11 @@ from sqlalchemy import ColumnElement, exists, insert, select
 from features.errors import BadInput, NotFound
 from features.items import SECONDS_A_DAY, Array, Sales
 from features.spec import Spec
-from features.values import NewSale, stored_items
+from features.values.sales import NewSale, stored_items
 from store import ledger
-from store.database import Database, among
-from store.identities import identify, identity_of, storable
-from store.ledger import CONTENT, STANDS
+from store.database import Database, among, next_id, storable
+from store.identities import identify, identity_of
+from store.ledger import CONTENT, STANDS, Added, Undone
 from store.specs import replace_spec
 from store.tables import LARGEST_ID, imports, iso_time, market, sales, withdrawals
 
@@ -31,19 +31,22 @@ class Batch:
 
 
 @dataclass(frozen=True, slots=True)
-class Added:
-    import_id: int
+class Import:
+    id: int
+    source: str
+    recorded_at: str
     added: int
     unchanged: int
     corrected: int
-    withdrawn: int  # earlier, and so not stored again
+    withdrawn: int
+    undone: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Undone:
-    removed: int
-    restored: int  # to the values that they had before the import corrected them
-    kept: int  # because another import also supplied them
+class SinceTraining(NamedTuple):
+    """How the sales have changed since a model learned from them."""
+
+    sales: Sales  # the newest of those that it has not learned from
+    ended_ids: list[int]  # of those that it has, since withdrawn, corrected or undone
 
 
 def add_sales(
@@ -58,13 +61,11 @@ def add_files(database: Database, batches: Iterable[Batch], spec: Spec | None = 
     added = []
     with database.write() as connection:
         for batch, offered, differed in identified:
-            import_id = ledger.next_id(connection, imports.c.id)
-            counts = ledger.merge(connection, offered, import_id, batch.complete)
-            counts["corrected"] += sum(differed)
-            counts["unchanged"] += len(differed) - sum(differed)
-            entry = {"id": import_id, "source": storable(batch.source), "recorded_at": time.time(), "undone": False}
-            connection.execute(insert(imports), entry | counts)
-            added.append(Added(import_id, **counts))
+            merged = ledger.merge(connection, offered, next_id(connection, imports.c.id), batch.complete)
+            corrected, unchanged = merged.corrected + differed.count(True), merged.unchanged + differed.count(False)
+            added.append(replace(merged, corrected=corrected, unchanged=unchanged))
+            entry = {"id": merged.import_id, "source": storable(batch.source), "recorded_at": time.time()}
+            connection.execute(insert(imports), entry | asdict(added[-1]) | {"undone": False})
         if spec is not None:
             replace_spec(connection, spec)
     return added
@@ -83,10 +84,10 @@ def withdraw(database: Database, sale_id: str) -> None:
             ledger.end_rows(connection, standing, ledger.next_revision(connection))
 
 
-def list_imports(database: Database, newest: int | None = None) -> list[dict[str, Any]]:
+def list_imports(database: Database, newest: int | None = None) -> list[Import]:
     with database.read() as connection:
         rows = connection.execute(select(imports).order_by(imports.c.id.desc()).limit(newest)).mappings().all()
-    return [{**row, "recorded_at": iso_time(row["recorded_at"])} for row in reversed(rows)]
+    return [Import(**{**row, "recorded_at": iso_time(row["recorded_at"])}) for row in reversed(rows)]
 
 
 def undo_import(database: Database, import_id: int) -> Undone:
@@ -97,7 +98,7 @@ def undo_import(database: Database, import_id: int) -> Undone:
             raise NotFound(f"There is no import {import_id}. List them with: goingrate imports")
         if undone:
             raise BadInput(f"Import {import_id} is already undone.")
-        return Undone(**ledger.unsupply(connection, import_id))
+        return ledger.undo(connection, import_id)
 
 
 def revision(database: Database) -> int:
@@ -127,7 +128,7 @@ def stored_rows(database: Database) -> Iterator[NewSale]:
             yield NewSale(price, day, sale_id, prediction_id, orjson.loads(item), None)
 
 
-def outcomes(database: Database, after_id: int, newest: int) -> dict[int, str]:
+def prediction_ids_of(database: Database, after_id: int, newest: int) -> dict[int, str]:
     """The prediction ids, by row id, among the sales that `load_sales` gives for the same arguments."""
     query = select(sales.c.id, sales.c.prediction_id).where(sales.c.id > after_id, STANDS)
     with database.read() as connection:
@@ -141,9 +142,12 @@ def ended_between(database: Database, after: int, up_to: int) -> list[int]:
         return sorted(connection.scalars(select(sales.c.id).where(sales.c.until > after, sales.c.until <= up_to)))
 
 
-def revision_of(database: Database, row_id: int) -> int:
+def since_training(database: Database, spec: Spec, last_id: int, newest: int, revision: int) -> SinceTraining:
+    """At a revision, for a model that has learned from the rows up to `last_id`."""
     with database.read() as connection:
-        return connection.scalar(select(sales.c.since).where(sales.c.id == row_id)) or 0
+        learned_at = connection.scalar(select(sales.c.since).where(sales.c.id == last_id)) or 0
+    ended = [row_id for row_id in ended_between(database, learned_at, revision) if row_id <= last_id]
+    return SinceTraining(load_sales(database, spec, last_id, newest, revision), ended)
 
 
 def restated(database: Database, last_id: int) -> list[int]:

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, insert, inspect, text
+from sqlalchemy import Connection, inspect, text
 
 import migrations
 from features.errors import GoingrateError
-from store.tables import market, metadata
 
 _FOLDER = Path(migrations.__file__).parent
 # A migration's file name starts with its revision, so the common case never pays for importing Alembic.
@@ -24,16 +23,6 @@ def version(connection: Connection) -> str | None:
             f"{NEWEST}. It was left untouched. Upgrade goingrate, or use another database."
         )
     return found
-
-
-def create(connection: Connection) -> None:
-    """What the migrations make of an empty database, without the third of a second that importing Alembic takes."""
-    import store.predictions  # noqa: F401  (declares its table, and itself imports the database)
-
-    metadata.create_all(connection, checkfirst=False)
-    connection.execute(insert(market).values(revision=0, held=False, known_columns="[]"))
-    connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
-    connection.execute(text("INSERT INTO alembic_version VALUES (:version)"), {"version": NEWEST})
 
 
 def upgrade(connection: Connection, target: str = "head") -> None:

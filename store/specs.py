@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from features.spec import Spec
 from store.database import Database
-from store.tables import market, specs
+from store.tables import specs
 
 
 def save_spec(database: Database, spec: Spec) -> None:
@@ -23,9 +23,3 @@ def last_spec(database: Database) -> Spec | None:
     with database.read() as connection:
         saved = connection.scalar(select(specs.c.spec))
     return Spec.from_dict(json.loads(saved), "The stored spec") if saved else None
-
-
-def known_columns(database: Database) -> set[str]:
-    """The columns that any version's spec has ever listed."""
-    with database.read() as connection:
-        return set(json.loads(connection.execute(select(market.c.known_columns)).scalar_one()))

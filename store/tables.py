@@ -1,4 +1,4 @@
-"""The tables of sales and models. Times are seconds since 1970, so no database reads a zone into them."""
+"""The tables, as the migrations leave them. Times are seconds since 1970, so no database reads a zone into them."""
 
 from datetime import UTC, datetime
 
@@ -88,6 +88,26 @@ promotions = Table(
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("version", Integer, nullable=False),
+)
+
+# One row holds all that a worker priced in a moment, so logging costs little an item.
+predictions = Table(
+    "predictions",
+    metadata,
+    Column("token", Text, primary_key=True),  # a prediction id is this and the item's position in the chunk
+    Column("logged_at", Double, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("rows", BigInteger, nullable=False),
+    Column("dropped", BigInteger, nullable=False),  # by its worker since the chunk before
+    Column("size", BigInteger, nullable=False),
+    Column("prices", LargeBinary, nullable=False),  # little-endian float64, as are the next two
+    Column("frozen", LargeBinary, nullable=False),
+    Column("days", LargeBinary, nullable=False),
+    Column("matrix", LargeBinary, nullable=False),  # little-endian float32
+    Column("bodies", LargeBinary, nullable=False),  # JSON, one item a line
+    Index("predictions_time", "logged_at", "token", "rows", "dropped", "size"),  # counting reads no contents
+    Index("predictions_version", "version"),
 )
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from features.values import ItemReader
+from features.values.readers import SaleReader
 from store.registry import add_model, promote
 from store.sales import add_sales
 from tests.markets import watch_frame
@@ -107,7 +107,7 @@ def watch_records(rows, seed, without=()):
 
 def stock(database, model):
     """Stores the sales that the `model` fixture learned from, and makes that model version 1, live."""
-    sales = map(ItemReader(model.spec).read_sale, watch_records(model.last_id, seed=0))
+    sales = map(SaleReader(model.spec).read, watch_records(model.last_id, seed=0))
     add_sales(database, sales, "history", model.spec)
     promote(database, add_model(database, model))
 

@@ -1,7 +1,7 @@
 """Prices items and logs them as a worker does, without a server."""
 
 from features.items import Items
-from features.values import ItemReader
+from features.values.readers import ItemReader
 from pricing.predictor import predict
 from tests.servers import watch_records
 
@@ -11,8 +11,8 @@ def items_to_price(rows, seed=1):
 
 
 def quote(log, live, bodies):
-    """The prediction ids and the ranges."""
+    """The prediction ids and what was priced."""
     spec = live.model.spec
     rows = list(map(ItemReader(spec, live.known_columns).read, bodies))
-    ranges = predict(live.model, Items.from_rows(spec.fields, rows), live.market)
-    return log.record(live.version, live.revision, bodies, ranges), ranges
+    priced = predict(live.model, Items.from_rows(spec.fields, rows), live.market)
+    return log.record(live.version, live.revision, bodies, priced), priced

@@ -1,1 +1,1 @@
-"""The batch side: reading files, inferring a spec, fitting, scoring, the gate, backtest and audit."""
+"""The training job: rows to train on, fitting, calibration, tuning the market filter, scoring and the gate."""

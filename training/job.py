@@ -1,23 +1,21 @@
 """The batch job: learn from every stored sale, store the version, and promote it if it is sound."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from features.errors import BadInput, GoingrateError, Unavailable
+from features.errors import BadInput
 from features.items import Sales
 from features.spec import Spec
-from pricing.model import Model
-from service.live import newest_that_loads
+from pricing.version import Card, ModelVersion
 from store import registry
 from store.database import Database
 from store.sales import imports_supplying, load_sales, restated, revision
 from store.specs import last_spec, save_spec
 from training.gate import Incumbent, score_objection, unit_objection
 from training.learning import learn
+from training.parallel import Progress, no_progress
 
 LEARNING_SHARE = 0.9  # of the progress bar
 HELD = "A rollback is holding the live version. To let training promote again, run: goingrate train --resume"
@@ -31,15 +29,11 @@ class Trained:
     verdict: str
     live_version: int | None
     pruned: list[int]
-    card: dict[str, Any]
+    card: Card
 
 
 def train(
-    database: Database,
-    spec: Spec,
-    seed: int = 0,
-    resume: bool = False,
-    progress: Callable[[str, float], None] = lambda step, share: None,
+    database: Database, spec: Spec, seed: int = 0, resume: bool = False, progress: Progress = no_progress
 ) -> Trained:
     progress("Reading the sales", 0)
     standing, now, edited = registry.standing(database), revision(database), spec != last_spec(database)
@@ -64,27 +58,25 @@ def train(
     progress("Storing the model", 1)
     approval = f"It passed the checks against version {live.version}." if live else "It is the first model to serve."
     version, objection = _store(database, learning.model, standing, approval, objection)
-    pruned = registry.prune(database)
+    pruned, live_version = registry.prune(database), registry.status(database).live_version
     verdict = objection or approval
-    return Trained(version, objection is None, verdict, registry.live_version(database), pruned, learning.model.card)
+    return Trained(version, objection is None, verdict, live_version, pruned, learning.model.card)
 
 
 def _incumbent(database: Database, standing: registry.Standing, spec: Spec, sales: Sales, now: int) -> Incumbent | None:
     if not standing.promoted:
         return None
     try:
-        version, model = newest_that_loads(database, standing.promoted)
-    except Unavailable:
-        raise
-    except GoingrateError:  # nothing can be served, so any model is better
+        version, model = registry.load_live(database, standing.promoted)
+    except registry.Damaged:  # nothing can be served, so any model is better
         return None
     theirs = sales if model.spec == spec else load_sales(database, model.spec, revision=now)
-    known = (sales.ids <= model.last_id) | np.isin(sales.ids, restated(database, model.last_id))
-    return Incumbent(version, model, theirs, known)
+    is_known = (sales.ids <= model.last_id) | np.isin(sales.ids, restated(database, model.last_id))
+    return Incumbent(version, model, theirs, is_known)
 
 
 def _store(
-    database: Database, model: Model, standing: registry.Standing, approval: str, objection: str | None
+    database: Database, model: ModelVersion, standing: registry.Standing, approval: str, objection: str | None
 ) -> tuple[int, str | None]:
     if objection is None and (version := registry.add_and_promote(database, model, approval, standing)):
         return version, None

@@ -1,67 +1,69 @@
-"""Score a spec on sales that it has not seen, then fit it on all of them."""
+"""Score a spec on sales that it has not seen, then fit it on all of them and make that a version to store."""
 
-from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from features.items import Sales
 from features.spec import Spec
-from pricing.market import follow
-from pricing.market_filter import DAILY, PACE, USUAL_NOISE, Drift
+from monitoring.snapshot import take_snapshot
+from pricing.comparables import ComparableSales
 from pricing.model import Model
 from pricing.predictor import predict
-from training.boosting import in_threads
-from training.fitting import Progress, fit_model, require_enough
-from training.scoring import baselines, scorecard, split
+from pricing.scores import Q50
+from pricing.version import HeldOutScores, ModelVersion
+from training.calibration import widened_for_later_sales
+from training.card import make_card
+from training.fitting import Fit, fit_model
+from training.parallel import Progress, no_progress, parallel_map
+from training.scoring import baselines, scorecard
+from training.splits import hold_out, require_sales
 
-FEWEST_SALES = 100  # so that enough are left to calibrate on after some are held out to score
+FEWEST_TO_SCORE = 100  # so that enough are left to calibrate on after some are held out
 MOST_TOGETHER = 500_000  # sales; the two fits fill each other's idle cores, but need the memory of both
-LATER_HALF_TRUST = 500  # held-out sales
-LATER_TRUST = 0.7  # at most, since they share one stretch of the market
+MOST_COMPARABLES = 100_000  # the newest; each search scans them all
 
 
-@dataclass(frozen=True)
-class Learning:
-    model: Model
+class Learning(NamedTuple):
+    model: ModelVersion
     trial: Model  # fitted without the held-out sales
     held_out: Sales
 
 
-def learn(spec: Spec, sales: Sales, seed: int = 0, progress: Progress | None = None) -> Learning:
-    report = progress or (lambda step, share: None)
-    require_enough(len(sales), FEWEST_SALES)
-    earlier, held_out = split(spec, sales, seed)
-    shares = [0.0, 0.0]
+def learn(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_progress) -> Learning:
+    require_sales(len(sales), FEWEST_TO_SCORE)
+    earlier, held_out = hold_out(spec, sales, seed)
+    trial, final = _fit_both(spec, earlier, sales, seed, progress)
 
-    def fit(at: int) -> Model:
-        def advance(step: str, share: float) -> None:
-            shares[at] = share
-            report(step, sum(shares) / 2)
-
-        return fit_model(spec, (earlier, sales)[at], seed, advance)
-
-    trial, model = in_threads(fit, (0, 1)) if len(sales) <= MOST_TOGETHER else (fit(0), fit(1))
-    ranges = predict(trial, held_out.items).prices
-    scores = scorecard(spec, held_out, ranges, baselines(spec, earlier, held_out))
-    scores["held_out"] = "newest" if spec.date and held_out.days.min() > earlier.days.max() else "random"
-    if scores["held_out"] == "newest":
-        model = _calibrated_on_later(model, trial, held_out)
-    report("Trained", 1.0)
-    return Learning(replace(model, card=model.card | {"scores": scores}), trial, held_out)
+    scored = scorecard(spec, held_out, predict(trial, held_out.items).ranges, baselines(spec, earlier, held_out))
+    is_later = spec.date is not None and held_out.days.min() > earlier.days.max()
+    scores = HeldOutScores(**vars(scored), held_out="newest" if is_later else "random")
+    if is_later:
+        final = final._replace(model=widened_for_later_sales(final.model, trial, held_out))
+    progress("Taking the snapshot", 0.95)
+    return Learning(_as_version(final, sales, seed, scores), trial, held_out)
 
 
-def _calibrated_on_later(model: Model, trial: Model, later: Sales) -> Model:
-    """Folds share their days, so their errors run small. Later sales, with the market followed, show by how much."""
-    levels = trial.drift.levels.copy()
-    levels[:, PACE] = 0
-    low, middle, high = np.log(follow(replace(trial, drift=trial.drift._replace(levels=levels)), later).quoted).T
-    errors = np.log(later.prices) - middle
-    needed = np.quantile(np.maximum(errors / (low - middle), errors / (high - middle)), 0.8)
-    widening = np.log(np.clip(needed, 0.8, 1.5)) * LATER_TRUST * len(later) / (len(later) + LATER_HALF_TRUST)
-    calibration = replace(model.quantiles.calibration, by_band=model.quantiles.calibration.by_band + widening)
-    # The drift was learned in units of the old width, and is no larger for this.
-    lines, levels, shared = (part.copy() for part in model.drift)
-    levels[1:, DAILY] /= np.exp(2 * widening)
-    shared[USUAL_NOISE] *= np.exp(widening)
-    quantiles = replace(model.quantiles, calibration=calibration)
-    return replace(model, quantiles=quantiles, drift=Drift(lines, levels, shared))
+def _fit_both(spec: Spec, earlier: Sales, sales: Sales, seed: int, progress: Progress) -> tuple[Model, Fit]:
+    if len(sales) > MOST_TOGETHER:
+        return fit_model(spec, earlier, seed).model, fit_model(spec, sales, seed, progress)
+    fits = [partial(fit_model, spec, earlier, seed), partial(fit_model, spec, sales, seed, progress)]
+    trial, final = parallel_map(lambda fit: fit(), fits)
+    return trial.model, final
+
+
+def _as_version(fit: Fit, sales: Sales, seed: int, scores: HeldOutScores) -> ModelVersion:
+    model, rows = fit.model, fit.rows
+    real = np.flatnonzero(rows.is_real)[np.argsort(rows.sales[rows.is_real])]
+    items, log_ranges = sales.items.take(rows.sales[real]), fit.out_of_fold[real]
+    log_medians = np.log(sales.prices)  # an older sale that the trees did not need stands at its own price
+    log_medians[rows.sales[real]] = log_ranges[:, Q50]
+    newest = np.sort(np.argsort(sales.days, kind="stable")[-MOST_COMPARABLES:])
+    return ModelVersion(
+        **vars(model),
+        card=make_card(fit, sales, seed, scores),
+        comparables=ComparableSales.of(model, sales.take(newest), log_medians[newest]),
+        snapshot=take_snapshot(model.state, items, rows.matrix[real], np.exp(log_ranges), sales.items),
+        last_id=int(sales.ids.max()),
+    )

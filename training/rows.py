@@ -1,134 +1,146 @@
-"""Rows to train on, each with the features that it would have had as a new item.
+"""Rows to train the trees on, each with the features that it would have had as a new item (cross-fitting).
 
-Every row comes from a state that was fitted with that row's price hidden. Beside the sales as they were, there are
-copies with fields left out and sales of groups hidden whole, from which the ranges learn to widen.
+Every row comes from a state that was fitted with that row's price hidden, or the trees would learn to trust features
+that contain the answer. Beside the real sales there are synthetic rows, from which the ranges learn to widen: copies
+with fields left out, and sales of groups that were hidden whole.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from features.groups import grouping
+from features.groups import groups_of
 from features.items import Array, Items, Sales
 from features.pipeline import State, fit, transform
 from features.spec import Spec
-from pricing.seen import Experience, Recall, gather
-from training.boosting import in_threads
+from pricing.seen import GroupLookup, SeenGroups, count_groups
+from training.parallel import parallel_map
+from training.splits import random_folds
 
-FOLDS = 5
+FOLDS = 5  # each state then knows 80% of what the final one does, at five times the cost of one
 MOST_ROWS = 50_000  # the trees gain little from more; the features learn from every sale
-LEFT_OUT = 0.6  # copies with fields left out, as a share of the rows
-FEWEST_LEFT_OUT, MOST_LEFT_OUT = 6000, 15_000  # but at most five copies of a sale
-TELLING = 2.5  # times the chance of another column to be left out
-ENOUGH_STRANGERS = 300  # sales of groups with no other sale; with fewer, some groups are hidden to make more
-STRANGERS_OF_A_GROUP = 5
 
+# Copies with fields left out: enough for every field to be missing in hundreds, and few enough to cost little time.
+COPIES_A_SALE, MOST_COPIES_A_SALE = 0.6, 5
+FEWEST_COPIES, MOST_COPIES = 6_000, 15_000
+NAMING_ODDS = 2.5  # text and the columns that name a group are left out this much oftener, as their loss costs most
+# Most callers leave out a few fields, two on average. The rest of the copies cover any number, up to all.
+FEW_LEFT_OUT, CHANCE_TO_STOP = 0.85, 0.45
+CHILD_GOES_TOO = 0.5  # who does not know the model often does not know the reference
 
-class Plan(NamedTuple):
-    hidden: Array  # a mask of the prices to hide
-    rows: Array  # those of them to train on
-    groups: Array | None = None  # of each such row, if whole groups are hidden
+ENOUGH_SINGLETONS = 300  # groups with one sale, which are unseen out of fold; with fewer, groups are hidden to add some
+FEWEST_GROUPS = 4  # with fewer, hiding one changes the market
+MOST_HIDDEN = 0.25  # of the sales, so that the rest of the history stays as it is
+LARGEST_HIDDEN = 0.95  # a quantile of the groups' sizes: new groups are seldom big ones
+ROWS_OF_A_HIDDEN_GROUP = 5  # they share one error, so more add little
 
 
 class Fold(NamedTuple):
-    rows: Array
-    state: State
-    experience: Experience
+    """What was learned with some prices hidden."""
 
-    def view(self, items: Items, final: Experience) -> tuple[Array, Recall]:
-        """The items as this fold sees them, with the groups that it knows at their places in the final experience."""
-        recall, places = self.experience.recall(self.state.spec, items), final.recall(self.state.spec, items).places
-        return transform(self.state, items), recall._replace(places=np.where(recall.places < 0, -1, places))
+    hidden: Array  # the positions of the sales that it gives rows for
+    state: State
+    seen: SeenGroups
+
+    def features(self, items: Items, final: SeenGroups) -> tuple[Array, GroupLookup]:
+        """The items as this fold sees them, with the groups that it knows at their positions in the `final` table."""
+        own, positions = self.seen.look_up(self.state.spec, items), final.look_up(self.state.spec, items).positions
+        return transform(self.state, items), own._replace(positions=np.where(own.positions < 0, -1, positions))
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    rows: Array  # the sale behind each row
-    matrix: Array
-    recall: Recall
-    real: Array  # whether the row is the sale as it was
-    units: Array  # rows of one unit share what they know, so they are held out together
+class TrainingRows:
+    sales: Array  # (rows,) the position of the sale behind each
+    matrix: Array  # (rows, features)
+    lookup: GroupLookup
+    is_real: Array  # (rows,) whether it is the sale as it was
+    clusters: Array  # (rows,) those of one sale or hidden group share their error, so they are held out together
     folds: list[Fold]
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
-        arrays = zip(*((part.rows, part.matrix, part.real, part.units) for part in parts), strict=True)
-        rows, matrix, real, units = map(np.concatenate, arrays)
-        recall = Recall(*map(np.hstack, zip(*(part.recall for part in parts), strict=True)))
-        return cls(rows, matrix, recall, real, units, [fold for part in parts for fold in part.folds])
+        return cls(
+            sales=np.concatenate([part.sales for part in parts]),
+            matrix=np.concatenate([part.matrix for part in parts]),
+            lookup=GroupLookup(*map(np.hstack, zip(*(part.lookup for part in parts), strict=True))),
+            is_real=np.concatenate([part.is_real for part in parts]),
+            clusters=np.concatenate([part.clusters for part in parts]),
+            folds=[fold for part in parts for fold in part.folds],
+        )
 
 
-def rehearse(spec: Spec, sales: Sales, seed: int) -> tuple[State, Experience, Rehearsal]:
-    """The final state and experience, and the rows."""
-    rng = np.random.default_rng(seed)
-    experience = gather(spec, sales)
-    chosen = np.zeros(len(sales), bool)
-    chosen[np.lexsort((rng.random(len(sales)), -np.floor(sales.days) if spec.date else chosen))[:MOST_ROWS]] = True
-    fold_of = np.where(chosen, rng.permutation(len(sales)) % FOLDS, -1)
-    plans = [Plan(fold_of == fold, np.flatnonzero(fold_of == fold)) for fold in range(FOLDS)]
-    plans += _strangers(sales, spec, chosen, rng)
-    copies = int(np.clip(LEFT_OUT * chosen.sum(), min(FEWEST_LEFT_OUT, 5 * chosen.sum()), MOST_LEFT_OUT)) // FOLDS
+class _Plan(NamedTuple):
+    is_hidden: Array  # (sales,)
+    rows: Array  # the positions of those of them to train on
+    groups: Array | None = None  # of each such row, if whole groups are hidden
 
-    def run(at: int) -> Rehearsal:
-        hidden, rows, groups = plans[at]
-        known = sales.hiding(hidden)
-        fold, items = Fold(rows, fit(spec, known), gather(spec, known)), sales.items.take(rows)
+
+def out_of_fold_rows(spec: Spec, sales: Sales, seen: SeenGroups, seed: int) -> TrainingRows:
+    """From the newest sales. `seen` has counted them all."""
+    rng, is_chosen = np.random.default_rng(seed), np.zeros(len(sales), bool)
+    age = -np.floor(sales.days) if spec.date else np.zeros(len(sales))
+    is_chosen[np.lexsort((rng.random(len(sales)), age))[:MOST_ROWS]] = True
+    fold_of, chosen = np.where(is_chosen, random_folds(len(sales), FOLDS, rng), -1), is_chosen.sum()
+    plans = [_Plan(fold_of == fold, np.flatnonzero(fold_of == fold)) for fold in range(FOLDS)]
+    plans += _unseen_groups(spec, sales, is_chosen, rng)
+    copies = int(np.clip(COPIES_A_SALE * chosen, min(FEWEST_COPIES, MOST_COPIES_A_SALE * chosen), MOST_COPIES))
+
+    def rows_of(at: int) -> TrainingRows:
+        is_hidden, rows, groups = plans[at]
+        known = sales.hiding(is_hidden)
+        fold, items = Fold(rows, fit(spec, known), count_groups(spec, known)), sales.items.take(rows)
         if groups is not None:
-            return Rehearsal(rows, *fold.view(items, experience), np.zeros(len(rows), bool), groups, [])
-        own = np.random.default_rng([seed, at])
-        copied = own.choice(rows, copies)
-        items = Items.join([items, _with_gaps(spec, sales.items.take(copied), own)])
-        real, rows = np.arange(len(items)) < len(rows), np.r_[rows, copied]
-        return Rehearsal(rows, *fold.view(items, experience), real, rows, [fold])
+            return TrainingRows(rows, *fold.features(items, seen), np.zeros(len(rows), bool), groups, [])
+        own_rng = np.random.default_rng([seed, at])
+        copied = own_rng.choice(rows, copies // FOLDS)
+        items = Items.join([items, _with_fields_left_out(spec, sales.items.take(copied), own_rng)])
+        is_real, rows = np.arange(len(items)) < len(rows), np.r_[rows, copied]
+        return TrainingRows(rows, *fold.features(items, seen), is_real, rows, [fold])
 
-    tasks: list[Callable[[], Any]] = [partial(fit, spec, sales), *(partial(run, at) for at in range(len(plans)))]
-    state, *parts = in_threads(lambda task: task(), tasks)
-    return state, experience, Rehearsal.join(parts)
+    return TrainingRows.join(parallel_map(rows_of, range(len(plans))))
 
 
-def _with_gaps(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
-    """Each loses one field, and most lose more. Text and the columns that name a group go oftener."""
+def _with_fields_left_out(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
+    """Each item loses at least one."""
     grouped = {name for feature in spec.features.values() for key in feature.keys for name in key}
-    odds = np.array([TELLING if name in grouped or spec.columns[name].type == "text" else 1.0 for name in spec.inputs])
+    odds = np.array([NAMING_ODDS if n in grouped or spec.columns[n].type == "text" else 1.0 for n in spec.inputs])
     turns = (rng.exponential(size=(len(odds), len(items))) / odds[:, None]).argsort(axis=0).argsort(axis=0)
     counts = np.where(
-        rng.random(len(items)) < 0.85, rng.geometric(0.45, len(items)), rng.integers(len(odds) + 1, size=len(items))
+        rng.random(len(items)) < FEW_LEFT_OUT,
+        rng.geometric(CHANCE_TO_STOP, len(items)),
+        rng.integers(len(odds) + 1, size=len(items)),
     )
-    masks = turns < np.maximum(counts, 1)
-    vague = rng.random(len(items)) < 0.5  # who does not know the model seldom knows the reference
-    for line, name in [*enumerate(spec.inputs)] * 2:
+    left_out = turns < np.maximum(counts, 1)  # (columns, items)
+    is_vague = rng.random(len(items)) < CHILD_GOES_TOO
+    for column, name in [*enumerate(spec.inputs)] * 2:  # twice, to reach a grandchild listed before its parent
         if spec.columns[name].within in spec.inputs:
-            masks[line] |= masks[spec.inputs.index(spec.columns[name].within)] & vague
-    masks[:, :2] = True
-    return items.leaving_out(zip(spec.inputs, masks, strict=True))
+            left_out[column] |= left_out[spec.inputs.index(spec.columns[name].within)] & is_vague
+    left_out[:, :2] = True  # an explanation starts from an item of which nothing is known
+    return items.leaving_out(zip(spec.inputs, left_out, strict=True))
 
 
-def _strangers(sales: Sales, spec: Spec, chosen: Array, rng: np.random.Generator) -> list[Plan]:
+def _unseen_groups(spec: Spec, sales: Sales, is_chosen: Array, rng: np.random.Generator) -> list[_Plan]:
     """Plans that hide whole groups, for each category in which new labels are too rare to learn from."""
     lacking = []
     for name in (name for name in spec.inputs if spec.columns[name].type == "category"):
-        keys, groups = grouping(sales.items, (name,))
-        counts = np.bincount(groups)
-        if (counts == 1).sum() < ENOUGH_STRANGERS and len(keys) > 3:
-            lacking.append((keys, groups, counts, rng.permutation(np.flatnonzero(keys))))
+        hashes, group_of = groups_of(sales.items, (name,))
+        sizes = np.bincount(group_of)
+        if (sizes == 1).sum() < ENOUGH_SINGLETONS and len(hashes) >= FEWEST_GROUPS:
+            lacking.append((hashes, group_of, sizes, rng.permutation(np.flatnonzero(hashes))))
     plans = []
-    for turn in range((2 if len(sales) <= MOST_ROWS else 1) if lacking else 0):
-        hidden, units = np.zeros(len(sales), bool), np.full(len(sales), -1)
-        for keys, groups, counts, order in lacking:
-            # New groups are seldom big ones, and the rest of the history has to stay as it is.
-            allowed = 0.25 * len(sales) / len(lacking)
-            small = order[turn::2][counts[order[turn::2]] <= min(allowed, np.quantile(counts, 0.95))]
-            members = np.isin(groups, small[np.cumsum(counts[small]) <= allowed])
-            shuffled = rng.permutation(np.flatnonzero(members & chosen))
-            shuffled = shuffled[np.argsort(groups[shuffled], kind="stable")]
-            few = shuffled[
-                np.arange(len(shuffled)) - np.searchsorted(groups[shuffled], groups[shuffled]) < STRANGERS_OF_A_GROUP
-            ]
-            hidden |= members
-            units[few] = keys[groups[few]] >> 8
-        if (units >= 0).any():
-            plans.append(Plan(hidden, np.flatnonzero(units >= 0), units[units >= 0]))
+    for turn in range(2 if len(sales) <= MOST_ROWS else 1):  # each turn is a fit of the whole history
+        is_hidden, clusters = np.zeros(len(sales), bool), np.full(len(sales), -1)
+        for hashes, group_of, sizes, order in lacking:
+            allowed = MOST_HIDDEN * len(sales) / len(lacking)
+            small = order[turn::2][sizes[order[turn::2]] <= min(allowed, np.quantile(sizes, LARGEST_HIDDEN))]
+            is_member = np.isin(group_of, small[np.cumsum(sizes[small]) <= allowed])
+            members = rng.permutation(np.flatnonzero(is_member & is_chosen))
+            members = members[np.argsort(group_of[members], kind="stable")]
+            rank_in_group = np.arange(len(members)) - np.searchsorted(group_of[members], group_of[members])
+            few = members[rank_in_group < ROWS_OF_A_HIDDEN_GROUP]
+            is_hidden |= is_member
+            clusters[few] = hashes[group_of[few]] >> 8
+        if (clusters >= 0).any():
+            plans.append(_Plan(is_hidden, np.flatnonzero(clusters >= 0), clusters[clusters >= 0]))
     return plans

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.compiled import compiled, compiled_loosely, compiled_step
+from features.compiled import compiled, compiled_fastmath, compiled_inline
 from features.estimate.tokens import Design
 from features.items import Array
 
@@ -16,15 +16,15 @@ SAMPLE = 25_000  # sales are enough to set the penalties; only the last two roun
 SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the signs would follow them
 
 
-class Solution(NamedTuple):
-    mean: float
+class Ridge(NamedTuple):
+    intercept: float
     weights: Array
-    doubts: Array  # of each weight, as a variance, taking the others as known
-    priors: Array  # the variance of each block's weights: the doubt about a token never seen
-    spreads: Array  # the noise in each row's price band, beside the usual
+    variances: Array  # of each weight, as a variance, taking the others as known
+    prior_variances: Array  # the variance of each block's weights: the doubt about a token never seen
+    noise: Array  # the noise in each row's price band, beside the usual
 
 
-def solve(design: Design, targets: Array) -> Solution:
+def fit_ridge(design: Design, targets: Array) -> Ridge:
     """Rows whose target is NaN take no part.
 
     The penalties follow MacKay's evidence updates. The number of weights that the data determine in each block is
@@ -60,7 +60,7 @@ def solve(design: Design, targets: Array) -> Solution:
             spreads = np.interp(everyone, *bands)
             trust = 1 / (TAILS * spreads + (wanted - everyone) ** 2 / noise)
             trust /= trust[priced].mean()
-    return Solution(mean, solved.real * (sums[:, 2] > 0), noise / (sums[:, 2] + each), noise / penalties, spreads)
+    return Ridge(mean, solved.real * (sums[:, 2] > 0), noise / (sums[:, 2] + each), noise / penalties, spreads)
 
 
 def _noise_by_band(fitted: Array, errors: Array, leverage: Array) -> tuple[Array, Array]:
@@ -93,7 +93,7 @@ def _gather(design: Design, rows: Array, both: Array, trust: Array) -> Array:
     return sums
 
 
-@compiled_loosely
+@compiled_fastmath
 def _apply(design: Design, rows: Array, trust: Array, vectors: Array, out: Array, fitted: Array) -> None:
     """Add the weighted data's normal matrix times two vectors to `out`, in one pass."""
     ends, columns, values = design.ends, design.columns, design.values
@@ -109,17 +109,17 @@ def _apply(design: Design, rows: Array, trust: Array, vectors: Array, out: Array
             out[columns[cell]] += complex(values[cell] * first, values[cell] * second)
 
 
-@compiled_step
+@compiled_inline
 def _times(one: complex, other: complex) -> complex:
     return complex(one.real * other.real, one.imag * other.imag)
 
 
-@compiled_step
+@compiled_inline
 def _over(one: complex, other: complex) -> complex:
     return complex(one.real / (other.real + 1e-300), one.imag / (other.imag + 1e-300))
 
 
-@compiled_loosely
+@compiled_fastmath
 def _descend(
     design: Design, rows: Array, trust: Array, penalties: Array, sums: Array, solved: Array, steps: int
 ) -> Array:

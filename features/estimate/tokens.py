@@ -1,7 +1,15 @@
-"""Items as sparse rows of hashed tokens: the input of the estimate's regression.
+"""Items as sparse rows of hashed tokens (feature hashing, with 63 bits, so that no two tokens share a weight).
 
-A block is one part of a term, with a penalty of its own: a group's level, a curve over a number, the words of a
-text, their letter runs, or a vector. Every block but the first kind may be crossed with a group.
+A block is one part of a term of the estimate, and has a ridge penalty of its own. Within a group, the group's hash
+salts the block's tokens, so each group gets its own weights.
+
+| Block   | Tokens                                                                  |
+|---------|-------------------------------------------------------------------------|
+| LEVEL   | One, for the group itself                                               |
+| CURVE   | The two knots around a number, shared linearly: a piecewise linear fit  |
+| WORDS   | Each word and pair of neighbouring words of a text                      |
+| LETTERS | Each run of four bytes in a word                                        |
+| VECTOR  | One for each component                                                  |
 """
 
 import unicodedata
@@ -9,43 +17,67 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.compiled import compiled, compiled_step
+from features.compiled import compiled, compiled_inline
 from features.groups import mix
 from features.items import Array
 
 LEVEL, CURVE, WORDS, LETTERS, VECTOR = range(5)
-KNOTS = 33  # at most, on one curve
-WORDS_READ = 600  # bytes of a text; what sets a price comes early, and time stays bounded
-LETTERS_READ = 160
+# `key` is a position in `Inputs.hashes`, and `source` one in its numbers or texts. `size` counts knots or components.
+BLOCK = np.dtype([("kind", np.int64), ("key", np.int64), ("source", np.int64), ("size", np.int64), ("role", np.int64)])
+
+# Bytes of a text that are read. What sets a price comes early, and an item's time stays bounded. Letter runs are
+# several times as many as words, and matter in a title more than in a description.
+WORDS_READ, LETTERS_READ = 600, 160
+MOST_TEXT_TOKENS = WORDS_READ + 4
+
+
+class Texts(NamedTuple):
+    content: Array  # (bytes,) the texts, one after another, in lower case
+    ends: Array  # (texts + 1,) where each stops, after a leading 0
 
 
 class Inputs(NamedTuple):
-    """What the blocks read, a line for each source and a column for each item."""
+    """What the blocks read."""
 
-    keys: Array
-    numbers: Array
-    text: Array  # the bytes of each text column's values in turn
-    ends: Array  # where each value stops in `text`, after a leading 0
+    hashes: Array  # (keys, items)
+    numbers: Array  # (sources, items); a vector is a source for each component
+    texts: Texts  # every item's value of the first text column, then of the next
 
 
-def text_bytes(texts: list[str | None]) -> tuple[Array, Array]:
+class Design(NamedTuple):
+    """The design matrix in compressed sparse rows, a row for each item and a column for each distinct token."""
+
+    ends: Array  # (items + 1,) where each row's entries stop
+    columns: Array  # (entries,)
+    values: Array  # (entries,)
+    tokens: Array  # (columns,)
+    blocks: Array  # (columns,) the block that each belongs to
+
+
+class TokenTable(NamedTuple):
+    """A hash table with open addressing. Its size is a power of two, and 0 marks an empty slot."""
+
+    tokens: Array  # (slots,)
+    columns: Array  # (slots,) each token's position in the array that the table was made from
+
+
+def encode_texts(texts: list[str | None]) -> Texts:
     folded = [unicodedata.normalize("NFKC", text or "").casefold().encode(errors="replace") for text in texts]
-    ends = np.array([0, *map(len, folded)]).cumsum()
-    return np.frombuffer(b"".join(folded), np.uint8), ends
+    return Texts(np.frombuffer(b"".join(folded), np.uint8), np.array([0, *map(len, folded)]).cumsum())
 
 
-@compiled_step
+@compiled_inline
 def _is_letter(byte: int) -> bool:
     return byte >= 128 or 97 <= byte <= 122 or 48 <= byte <= 57
 
 
-@compiled_step
-def words(text: Array, salt: int, tokens: Array) -> int:
-    """Each word, and each pair of neighbours."""
+@compiled_inline
+def word_tokens(text: Array, salt: int, tokens: Array) -> int:
+    """Write a token for each word and each pair of neighbours, and return how many."""
     count, word, previous = 0, 0, 0
-    for place in range(len(text) + 1):
-        if place < len(text) and _is_letter(text[place]):
-            word = word * 1_000_003 + text[place]
+    for at in range(len(text) + 1):
+        if at < len(text) and _is_letter(text[at]):
+            word = word * 1_000_003 + text[at]
         elif word:
             tokens[count] = mix(salt, word)
             tokens[count + 1] = mix(previous, word)
@@ -54,59 +86,68 @@ def words(text: Array, salt: int, tokens: Array) -> int:
     return count
 
 
-@compiled_step
-def _letters(text: Array, salt: int, tokens: Array) -> int:
-    """Each run of four bytes in a word, its edges included, which catches misspellings and parts of references."""
-    count, run, length = 0, 32, 1
-    for place in range(len(text) + 1):
-        inside = place < len(text) and _is_letter(text[place])
+@compiled_inline
+def _letter_tokens(text: Array, salt: int, tokens: Array) -> int:
+    """The same for runs of four bytes, a word's edges included. They catch misspellings and parts of references."""
+    space = 32
+    count, run, length = 0, space, 1
+    for at in range(len(text) + 1):
+        inside = at < len(text) and _is_letter(text[at])
         if inside or length > 1:
-            run, length = (run << 8 | (text[place] if inside else 32)) & 0xFFFFFFFF, length + 1
+            run, length = (run << 8 | (text[at] if inside else space)) & 0xFFFFFFFF, length + 1
             if length >= 4 or not inside:
                 tokens[count] = mix(salt, run)
                 count += 1
             if not inside:
-                run, length = 32, 1
+                run, length = space, 1
     return count
 
 
-@compiled_step
-def block_tokens(block: Array, knots: Array, salt: int, inputs: Inputs, row: int, tokens: Array, values: Array) -> int:
-    """Write one block's tokens for one item, and return how many. `block` is its kind, group, source and size."""
-    kind, source, size = block[0], block[2], block[3]
-    salt = mix(salt, inputs.keys[block[1], row])
+@compiled_inline
+def block_tokens(
+    blocks: Array, knots: Array, block: int, inputs: Inputs, item: int, tokens: Array, values: Array
+) -> int:
+    """Write one block's tokens and their values for one item, and return how many. `knots` is (blocks, knots)."""
+    kind, source, size = blocks[block]["kind"], blocks[block]["source"], blocks[block]["size"]
+    salt = mix(block + 1, inputs.hashes[blocks[block]["key"], item])
     if kind == WORDS or kind == LETTERS:  # noqa: SIM109
-        at = source * inputs.keys.shape[1] + row
-        text = inputs.text[inputs.ends[at] : inputs.ends[at + 1]]
-        count = words(text[:WORDS_READ], salt, tokens) if kind == WORDS else _letters(text[:LETTERS_READ], salt, tokens)
+        at = source * inputs.hashes.shape[1] + item
+        text = inputs.texts.content[inputs.texts.ends[at] : inputs.texts.ends[at + 1]]
+        if kind == WORDS:
+            count = word_tokens(text[:WORDS_READ], salt, tokens)
+        else:
+            count = _letter_tokens(text[:LETTERS_READ], salt, tokens)
         for at in range(count):
-            values[at] = 1 / np.sqrt(count)
+            values[at] = 1 / np.sqrt(count)  # every text has unit length, however long it is
         return count
-    if kind == LEVEL or np.isnan(inputs.numbers[source, row]):
+    if kind == LEVEL or np.isnan(inputs.numbers[source, item]):  # a missing number has a level of its own
         tokens[0], values[0] = salt, 1.0
         return 1
     if kind == VECTOR:
         for part in range(size):
-            tokens[part], values[part] = mix(salt, part), inputs.numbers[source + part, row] / knots[0]
+            tokens[part], values[part] = mix(salt, part), inputs.numbers[source + part, item] / knots[block, 0]
         return size  # type: ignore[no-any-return]
-    number, left = inputs.numbers[source, row], 0
-    while left + 2 < size and knots[left + 1] <= number:
+    number, left = inputs.numbers[source, item], 0
+    while left + 2 < size and knots[block, left + 1] <= number:
         left += 1
-    share = min(max((number - knots[left]) / (knots[left + 1] - knots[left]), 0.0), 1.0)
+    share = min(max((number - knots[block, left]) / (knots[block, left + 1] - knots[block, left]), 0.0), 1.0)
     tokens[0], values[0] = mix(salt, left), 1 - share
     tokens[1], values[1] = mix(salt, left + 1), share
     return 2
 
 
 @compiled
-def buffers(blocks: Array) -> tuple[Array, Array]:
-    size = max(WORDS_READ + 4, blocks[:, 3].max())
+def token_buffers(blocks: Array) -> tuple[Array, Array]:
+    """Room for the tokens and the values of any one block."""
+    size = MOST_TEXT_TOKENS
+    for block in blocks:
+        size = max(size, block["size"])
     return np.empty(size, np.int64), np.empty(size)
 
 
-@compiled_step
+@compiled_inline
 def slot_of(table: Array, token: int) -> int:
-    """The slot of an open-addressed table that holds a token, or the empty one where it would go."""
+    """The slot of `TokenTable.tokens` that holds a token, or the empty one where it would go."""
     slot = (token >> 1) & (len(table) - 1)
     while table[slot] and table[slot] != token:
         slot = (slot + 1) & (len(table) - 1)
@@ -114,48 +155,38 @@ def slot_of(table: Array, token: int) -> int:
 
 
 @compiled
-def table_of(tokens: Array, size: int) -> tuple[Array, Array]:
-    """An open-addressed table of these tokens, and the place in `tokens` of what each slot holds."""
-    table, places = np.zeros(size, np.int64), np.zeros(size, np.int32)
-    for place in range(len(tokens)):
-        slot = slot_of(table, tokens[place])
-        table[slot], places[slot] = tokens[place], place
-    return table, places
-
-
-class Design(NamedTuple):
-    """A sparse matrix by rows, with the token and the block of each of its columns."""
-
-    ends: Array
-    columns: Array
-    values: Array
-    tokens: Array
-    blocks: Array
+def token_table(tokens: Array, slots: int) -> TokenTable:
+    table = TokenTable(np.zeros(slots, np.int64), np.zeros(slots, np.int32))
+    for column in range(len(tokens)):
+        slot = slot_of(table.tokens, tokens[column])
+        table.tokens[slot], table.columns[slot] = tokens[column], column
+    return table
 
 
 @compiled
-def design(blocks: Array, knots: Array, inputs: Inputs) -> Design:
-    tokens, values = buffers(blocks)
-    size, total = inputs.keys.shape[1], 0
-    for row in range(size):
+def design_matrix(blocks: Array, knots: Array, inputs: Inputs) -> Design:
+    """One pass counts the entries, and a second numbers each token as it is first met."""
+    tokens, values = token_buffers(blocks)
+    items, total = inputs.hashes.shape[1], 0
+    for item in range(items):
         for block in range(len(blocks)):
-            total += block_tokens(blocks[block], knots[block], block + 1, inputs, row, tokens, values)
-    ends, columns, cells = np.zeros(size + 1, np.int64), np.empty(total, np.uint32), np.empty(total, np.float32)
-    known, owners = np.empty(total, np.int64), np.empty(total, np.int16)  # pages past the last token stay untouched
-    table, places = table_of(known[:0], 1 << 12)
-    distinct = cell = 0
-    for row in range(size):
+            total += block_tokens(blocks, knots, block, inputs, item, tokens, values)
+    ends, columns, entries = np.zeros(items + 1, np.int64), np.empty(total, np.uint32), np.empty(total, np.float32)
+    met, block_of = np.empty(total, np.int64), np.empty(total, np.int16)  # pages past the last token stay untouched
+    table = token_table(met[:0], 1 << 12)
+    distinct = entry = 0
+    for item in range(items):
         for block in range(len(blocks)):
-            count = block_tokens(blocks[block], knots[block], block + 1, inputs, row, tokens, values)
-            while 2 * (distinct + count) > len(table):
-                table, places = table_of(known[:distinct], 4 * len(table))
+            count = block_tokens(blocks, knots, block, inputs, item, tokens, values)
+            while 2 * (distinct + count) > len(table.tokens):
+                table = token_table(met[:distinct], 4 * len(table.tokens))
             for at in range(count):
-                slot = slot_of(table, tokens[at])
-                if not table[slot]:
-                    table[slot], places[slot] = tokens[at], distinct
-                    known[distinct], owners[distinct] = tokens[at], block
+                slot = slot_of(table.tokens, tokens[at])
+                if not table.tokens[slot]:
+                    table.tokens[slot], table.columns[slot] = tokens[at], distinct
+                    met[distinct], block_of[distinct] = tokens[at], block
                     distinct += 1
-                columns[cell], cells[cell] = places[slot], values[at]
-                cell += 1
-        ends[row + 1] = cell
-    return Design(ends, columns, cells, known[:distinct].copy(), owners[:distinct].copy())
+                columns[entry], entries[entry] = table.columns[slot], values[at]
+                entry += 1
+        ends[item + 1] = entry
+    return Design(ends, columns, entries, met[:distinct].copy(), block_of[:distinct].copy())

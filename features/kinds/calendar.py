@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from features.feature import Feature, Learned, OfColumn, Rows
+from features.feature import Context, Feature, Learned, OfColumn
 from features.items import Array
 
 DAYS_A_YEAR = 365.2425
@@ -32,10 +32,10 @@ class Calendar(Feature):
             "weekend": "Whether the sale is on a Saturday or Sunday.",
         }[self.part]
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
+    def transform(self, learned: Learned, context: Context) -> Array:
         if self.part == "month":
-            return np.asarray(rows.days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1.0)
-        weekdays = (rows.days + 3) % 7  # day 0 was a Thursday
+            return np.asarray(context.days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12 + 1.0)
+        weekdays = (context.days + 3) % 7  # day 0 was a Thursday
         return np.asarray(weekdays if self.part == "weekday" else (weekdays >= 5) * 1.0)
 
 
@@ -57,7 +57,7 @@ class Age(OfColumn):
     def describe(self) -> str:
         return f"Years from {self.column} to the sale."
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
-        if rows.columns[self.column].type == "date":
-            return np.asarray((rows.days - rows.items[self.column]) / DAYS_A_YEAR)
-        return np.asarray(rows.days / DAYS_A_YEAR + (1970 - rows.items[self.column]))
+    def transform(self, learned: Learned, context: Context) -> Array:
+        if context.columns[self.column].type == "date":
+            return np.asarray((context.days - context.items[self.column]) / DAYS_A_YEAR)
+        return np.asarray(context.days / DAYS_A_YEAR + (1970 - context.items[self.column]))

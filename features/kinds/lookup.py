@@ -5,10 +5,11 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from features.feature import Feature, FullKey, History, Learned, Rows, spoken
-from features.groups import group_keys, look_up
-from features.items import Array, Items, fold
+from features.feature import Context, Feature, History, Learned, RequiredKey
+from features.groups import group_hashes, look_up
+from features.items import Array, Items, normalise_label
 from features.kinds.category import MOST_LEVELS
+from features.names import join_names
 
 
 class Lookup(Feature):
@@ -16,7 +17,7 @@ class Lookup(Feature):
 
     kind: str = "lookup"
     file: str  # relative to the spec
-    on: FullKey  # columns of both the items and the file
+    on: RequiredKey  # columns of both the items and the file
     value: str  # the file's column to take
     # The file's content travels with the spec: on each row, the parsed `on` values and then the value.
     rows: tuple[tuple[float | str | None, ...], ...] = ()
@@ -26,11 +27,12 @@ class Lookup(Feature):
         seen: dict[tuple[float | str | None, ...], float | str | None] = {}
         for row in self._complete_rows():
             if seen.setdefault(row[:-1], row[-1]) != row[-1]:
-                raise ValueError(f"{self.file} gives two values of {self.value} for {spoken(self.on)} {row[:-1]}")
+                raise ValueError(f"{self.file} gives two values of {self.value} for {join_names(self.on)} {row[:-1]}")
         return self
 
     def _complete_rows(self) -> list[tuple[float | str | None, ...]]:
-        return [tuple(fold(c) if isinstance(c, str) else c for c in row) for row in self.rows if None not in row]
+        complete = (row for row in self.rows if None not in row)
+        return [tuple(normalise_label(cell) if isinstance(cell, str) else cell for cell in row) for row in complete]
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -41,17 +43,17 @@ class Lookup(Feature):
         return any(isinstance(row[-1], str) for row in self.rows)
 
     def describe(self) -> str:
-        return f"The {self.value} that {self.file} gives for the item's {spoken(self.on)}."
+        return f"The {self.value} that {self.file} gives for the item's {join_names(self.on)}."
 
     def fit(self, history: History) -> Learned:
         rows = self._complete_rows()
-        listed = Items.from_rows({name: history.rows.columns[name] for name in self.on}, [row[:-1] for row in rows])
+        listed = Items.from_rows({name: history.context.columns[name] for name in self.on}, [row[:-1] for row in rows])
         values = np.array([row[-1] for row in rows])
         if self.is_categorical:
             _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
             values = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MOST_LEVELS)[codes]
-        keys, first = np.unique(group_keys(listed, self.on), return_index=True)
-        return {"keys": keys, "values": values[first].astype(np.float64)}
+        hashes, first = np.unique(group_hashes(listed, self.on), return_index=True)
+        return {"hashes": hashes, "values": values[first].astype(np.float64)}
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
-        return look_up(learned["keys"], learned["values"], group_keys(rows.items, self.on), np.nan)
+    def transform(self, learned: Learned, context: Context) -> Array:
+        return look_up(learned["hashes"], learned["values"], group_hashes(context.items, self.on), np.nan)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from features.feature import Feature, Learned, OfColumn, Rows
+from features.feature import Context, Feature, Learned, OfColumn
 from features.items import Array
 
 
@@ -21,8 +21,8 @@ class Number(OfColumn):
     def describe(self) -> str:
         return f"The item's {self.column}."
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
-        return rows.number(self.column)
+    def transform(self, learned: Learned, context: Context) -> Array:
+        return context.number(self.column)
 
 
 class Grade(Number):
@@ -49,7 +49,7 @@ class Ratio(Feature):
     def describe(self) -> str:
         return f"{self.of} divided by {self.to}."
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
+    def transform(self, learned: Learned, context: Context) -> Array:
         with np.errstate(all="ignore"):
-            ratios = rows.number(self.of) / rows.number(self.to)
+            ratios = context.number(self.of) / context.number(self.to)
         return np.where(np.isfinite(ratios), ratios, np.nan)

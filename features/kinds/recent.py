@@ -4,9 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from features.compiled import compiled
-from features.feature import Feature, History, Key, Learned, Rows, spoken
-from features.groups import group_keys
-from features.items import Array
+from features.feature import Context, Feature, History, Learned, OptionalKey, sale_days
+from features.groups import Key, group_hashes
+from features.items import Array, Items
+from features.names import join_names
 
 
 class OverTime(Feature):
@@ -15,7 +16,7 @@ class OverTime(Feature):
     family = "time"
     needs_date = True
 
-    by: Key = ()  # the whole market if empty
+    by: OptionalKey = ()  # the whole market if empty
     premium: bool = False  # take prices relative to the estimate, so that like is compared with like
 
     @property
@@ -23,7 +24,7 @@ class OverTime(Feature):
         return self.by
 
     @property
-    def keys(self) -> tuple[tuple[str, ...], ...]:
+    def keys(self) -> tuple[Key, ...]:
         return (self.by,) if self.by else ()
 
     @property
@@ -41,30 +42,28 @@ class OverTime(Feature):
     @property
     def _subject(self) -> str:
         price = "premium over the estimate" if self.premium else "sold price"
-        return f"{price} of items with the same {spoken(self.by)}" if self.by else f"{price} in the market"
+        return f"{price} of items with the same {join_names(self.by)}" if self.by else f"{price} in the market"
 
-    def running(self, keys: Array, days: Array, prices: Array) -> Array:
-        """The value after each sale. The sales are sorted by group, then day."""
+    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
+        """The value after each sale. The arguments are (sales,), sorted by group and then by day."""
         raise NotImplementedError
 
     def fit(self, history: History) -> Learned:
-        items, days = history.rows.items, history.rows.days
-        keys = group_keys(items, self.by)
-        if ("by day", self.by) not in items.memo:
-            items.memo["by day", self.by] = np.lexsort((days, keys))
-        order = items.memo["by day", self.by]
-        order = order[(history.priced & (keys != 0))[order]]
-        keys, days = keys[order], days[order]
-        values = self.running(keys, days, (history.residuals if self.premium else history.log_prices)[order])
-        closing = np.r_[(keys[1:] != keys[:-1]) | (days[1:] != days[:-1]), True][: len(keys)]
-        return {"keys": keys[closing], "days": days[closing], "values": values[..., closing]}
+        items, days = history.context.items, history.context.days
+        hashes, order = group_hashes(items, self.by), items.derived(_by_group_and_day, self.by, history.context.date)
+        order = order[(history.priced & (hashes != 0))[order]]
+        hashes, days = hashes[order], days[order]
+        values = self.running(hashes, days, (history.premiums if self.premium else history.log_prices)[order])
+        closing = np.r_[(hashes[1:] != hashes[:-1]) | (days[1:] != days[:-1]), True][: len(hashes)]
+        return {"hashes": hashes[closing], "days": days[closing], "values": values[..., closing]}
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
-        values = self._before(learned, learned["values"], rows, rows.known, np.nan)
+    def transform(self, learned: Learned, context: Context) -> Array:
+        values = self._before(learned, learned["values"], context, context.market_days, np.nan)
         return np.exp(values) if self.is_price else values
 
-    def _before(self, learned: Learned, values: Array, rows: Rows, days: Array, default: float) -> Array:
-        return _as_of(learned["keys"], learned["days"], values, group_keys(rows.items, self.by), days, default)
+    def _before(self, learned: Learned, values: Array, context: Context, days: Array, default: float) -> Array:
+        hashes = group_hashes(context.items, self.by)
+        return _as_of(learned["hashes"], learned["days"], values, hashes, days, default)
 
 
 class Last(OverTime):
@@ -74,9 +73,9 @@ class Last(OverTime):
     def describe(self) -> str:
         return f"The last {self._subject}" + (f", {self.lag} sales back." if self.lag > 1 else ".")
 
-    def running(self, keys: Array, days: Array, prices: Array) -> Array:
-        earlier = np.arange(len(keys)) - (self.lag - 1)
-        return np.where(earlier >= np.searchsorted(keys, keys), prices[np.maximum(earlier, 0)], np.nan)
+    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
+        earlier = np.arange(len(hashes)) - (self.lag - 1)
+        return np.where(earlier >= np.searchsorted(hashes, hashes), prices[np.maximum(earlier, 0)], np.nan)
 
 
 class Window(OverTime):
@@ -86,13 +85,13 @@ class Window(OverTime):
     def describe(self) -> str:
         return f"The mean {self._subject} over the {self.days} days before."
 
-    def running(self, keys: Array, days: Array, prices: Array) -> Array:
-        return np.array(_running_sums(keys, days, prices, np.inf))
+    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
+        return _running_sums(hashes, days, prices, np.inf)
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
+    def transform(self, learned: Learned, context: Context) -> Array:
         total, count = (
-            self._before(learned, sums, rows, rows.known, 0.0)
-            - self._before(learned, sums, rows, rows.known - self.days, 0.0)
+            self._before(learned, sums, context, context.market_days, 0.0)
+            - self._before(learned, sums, context, context.market_days - self.days, 0.0)
             for sums in learned["values"]
         )
         means = total / np.where(count > 0, count, np.nan)
@@ -106,8 +105,8 @@ class WeightedMean(OverTime):
     def describe(self) -> str:
         return f"The mean {self._subject}, in which a sale's weight halves every {self.half_life:g} days."
 
-    def running(self, keys: Array, days: Array, prices: Array) -> Array:
-        totals, weights = _running_sums(keys, days, prices, self.half_life)
+    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
+        totals, weights = _running_sums(hashes, days, prices, self.half_life)
         # One imagined sale at the estimate keeps a lone real one from setting the premium.
         return np.asarray(totals / (weights + self.premium))
 
@@ -120,36 +119,42 @@ class DaysSince(OverTime):
         return False
 
     def describe(self) -> str:
-        return "Days since the last sale" + (f" with the same {spoken(self.by)}." if self.by else ".")
+        return "Days since the last sale" + (f" with the same {join_names(self.by)}." if self.by else ".")
 
-    def running(self, keys: Array, days: Array, prices: Array) -> Array:
+    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
         return days
 
-    def transform(self, learned: Learned, rows: Rows) -> Array:
-        return np.asarray(rows.known - super().transform(learned, rows))
+    def transform(self, learned: Learned, context: Context) -> Array:
+        return np.asarray(context.market_days - super().transform(learned, context))
+
+
+def _by_group_and_day(items: Items, key: Key, date: str) -> Array:
+    return np.lexsort((sale_days(items, date), group_hashes(items, key)))
 
 
 @compiled
-def _running_sums(keys: Array, days: Array, prices: Array, half_life: float) -> tuple[Array, Array]:
+def _running_sums(hashes: Array, days: Array, prices: Array, half_life: float) -> Array:
+    """(2, sales) the sums of the prices and of their weights, which start again with each group."""
     totals, weights = prices.copy(), np.ones(len(prices))
-    for row in range(1, len(prices)):
-        if keys[row] == keys[row - 1]:
-            kept = 0.5 ** ((days[row] - days[row - 1]) / half_life)
-            totals[row] += kept * totals[row - 1]
-            weights[row] += kept * weights[row - 1]
-    return totals, weights
+    for sale in range(1, len(prices)):
+        if hashes[sale] == hashes[sale - 1]:
+            kept = 0.5 ** ((days[sale] - days[sale - 1]) / half_life)
+            totals[sale] += kept * totals[sale - 1]
+            weights[sale] += kept * weights[sale - 1]
+    return np.vstack((totals, weights))
 
 
 @compiled
-def _as_of(table: Array, closed: Array, values: Array, keys: Array, days: Array, default: float) -> Array:
-    found = np.empty(len(keys))
-    for row in range(len(keys)):
+def _as_of(table: Array, table_days: Array, values: Array, hashes: Array, days: Array, default: float) -> Array:
+    """(items,) an as-of join: the value of each item's group at the close of the last day before its own."""
+    found = np.empty(len(hashes))
+    for item in range(len(hashes)):
         low, high = 0, len(table)
         while low < high:
             middle = (low + high) >> 1
-            if table[middle] < keys[row] or (table[middle] == keys[row] and closed[middle] < days[row]):
+            if table[middle] < hashes[item] or (table[middle] == hashes[item] and table_days[middle] < days[item]):
                 low = middle + 1
             else:
                 high = middle
-        found[row] = values[low - 1] if low and table[low - 1] == keys[row] else default
+        found[item] = values[low - 1] if low and table[low - 1] == hashes[item] else default
     return found

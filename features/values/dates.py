@@ -5,6 +5,8 @@ import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
 
+import numpy as np
+
 from features.items import SECONDS_A_DAY
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -20,27 +22,7 @@ _TIME = re.compile(
     r"(?:t|\b)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.? ?m\b\.?)? ?"
     rf"({'|'.join(filter(None, ZONES))})?\b ?(?:([-+])(\d\d?):?(\d\d)?)?(?: \(.*\))?"
 )
-_FILLERS = {
-    "st",
-    "nd",
-    "rd",
-    "th",
-    "of",
-    "at",
-    "de",
-    "del",
-    "er",
-    "um",
-    "uhr",
-    "г",
-    "года",
-    "年",
-    "月",
-    "日",
-    "년",
-    "월",
-    "일",
-}
+_FILLERS = {"st", "nd", "rd", "th", "of", "at", "de", "del", "er", "um", "uhr", "г", "года", *"年月日년월일"}
 
 Readings = dict[str, float]  # the day under each order that can read a text
 
@@ -55,6 +37,11 @@ def day_of(moment: date) -> float:
 
 def iso(day: float) -> str:
     return (EPOCH + timedelta(seconds=round(day * SECONDS_A_DAY))).isoformat().removesuffix("T00:00:00")
+
+
+@lru_cache(maxsize=4096)
+def iso_day(day: float) -> str:
+    return str(np.datetime64(int(day // 1), "D"))
 
 
 def read_date(value: object) -> Readings:

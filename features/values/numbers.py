@@ -8,7 +8,7 @@ from typing import NamedTuple
 from features.values.currencies import counts_as, currency_of
 
 # Reads the same under either decimal mark, or can only be read with a point.
-PLAIN = re.compile(
+_PLAIN = re.compile(
     r"-?(?:\d{1,15}|\d{1,15}\.(?:\d{1,2}|\d{4,20})|(?:0|\d{4,15})\.\d{3}|\d(?:\.\d+)?e[-+]\d\d\d?)", re.ASCII
 )
 LONGEST = 60
@@ -29,22 +29,29 @@ _GROUPED = {
 _TYPOGRAPHY = str.maketrans("−–—’٫٬", "---'.,")
 
 
-class Written(NamedTuple):
+class WrittenNumber(NamedTuple):
     """What a text is worth under each decimal mark; None where it cannot be read with that mark."""
 
     point: float | None
     comma: float | None
     unit: str | None  # a currency counts as one
+    is_plain: bool = False  # as a program writes it, so that a column's decimal mark does not apply
+
+    def under(self, decimal: str | None) -> float | None:
+        """Its value in a column with this decimal mark. With none set, the point is tried first."""
+        by_comma = self.point is None if decimal is None or self.is_plain else decimal == ","
+        return self.comma if by_comma else self.point
 
     @property
     def is_ambiguous(self) -> bool:
         return self.point is not None and self.comma is not None and self.point != self.comma
 
 
-def read_written(text: str) -> Written | None:
+def read_number(text: str) -> WrittenNumber | None:
     """Anything around the digits must be a currency, a multiple or a short unit, so `2 for 15` is no number."""
-    if PLAIN.fullmatch(text):
-        return Written(float(text), None if "." in text else float(text), None)
+    if _PLAIN.fullmatch(text):
+        number = float(text)
+        return WrittenNumber(number, None if "." in text else number, None, True)
     if len(text) > LONGEST:
         return None
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).strip()
@@ -57,7 +64,7 @@ def read_written(text: str) -> Written | None:
     scale, unit = meaning
     scale *= -1 if "-" in parts["sign"] + parts["inner"] else 1
     point, comma = (_value(parts["digits"], parts["power"] or "", mark, scale) for mark in ".,")
-    return None if point is None and comma is None else Written(point, comma, unit)
+    return None if point is None and comma is None else WrittenNumber(point, comma, unit)
 
 
 def _value(digits: str, power: str, mark: str, scale: float) -> float | None:

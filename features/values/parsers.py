@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import time
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
@@ -13,16 +12,15 @@ import numpy as np
 
 from features.columns import Column
 from features.errors import BadInput
-from features.items import SECONDS_A_DAY, Array, Value
+from features.items import Array, Value
 from features.values.currencies import currency_of, has_no_third_decimal
 from features.values.dates import day_of, iso, read_date
-from features.values.numbers import PLAIN, is_in_unit, plain_number, read_written, unit_key
+from features.values.numbers import is_in_unit, plain_number, read_number, unit_key
 
 Parser = Callable[[Any], Value]
 LONGEST_LABEL = 1_000
 LONGEST_TEXT = 32_000  # fits a spreadsheet's cell
 LARGEST = 1e15  # floats hold every whole number up to here
-EARLIEST_ZONE = 14 * 3600  # it is already tomorrow somewhere, by at most this many seconds
 # These stand for "missing" among numbers and dates only: `NA` and `None` may be real brands.
 BLANKS = {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"}
 BLANKS |= {"unknown", "missing", "not available", "0000-00-00"}
@@ -52,28 +50,7 @@ def parser(name: str, column: Column) -> Parser:
     return _text_parser(name, LONGEST_TEXT if column.type in ("text", "ignore") else LONGEST_LABEL)
 
 
-def price_parser(name: str, column: Column, currency: str | None) -> Callable[[Any], float]:
-    number = _number_parser(name, column.model_copy(update={"unit": currency or column.unit}))
-
-    def parse(value: Any) -> float:
-        price = number(value)
-        if price is None:
-            raise BadInput(f"{name} is missing. A sale needs the price that it sold for.", name)
-        if price <= 0:
-            raise _refusal(name, value, "is not above zero.")
-        if isinstance(value, str) and "(" in value:
-            raise _refusal(name, value, "has a remark. Give the price alone.")
-        return price
-
-    return parse
-
-
-def latest_day() -> float:
-    """A sale dated after this is in the future."""
-    return (time.time() + EARLIEST_ZONE) / SECONDS_A_DAY
-
-
-def shown(column: Column, value: Any) -> Any:
+def to_json(column: Column, value: Any) -> Any:
     """A parsed value as plain JSON."""
     if value is None or isinstance(value, str):
         return value
@@ -84,7 +61,7 @@ def shown(column: Column, value: Any) -> Any:
     return iso(value) if column.type == "date" else plain_number(float(value))
 
 
-def _refusal(name: str, value: object, problem: str) -> BadInput:
+def refusal(name: str, value: object, problem: str) -> BadInput:
     return BadInput(f"{name} {'' if isinstance(value, list | dict) else quoted(value) + ' '}{problem}", name)
 
 
@@ -92,23 +69,22 @@ def _number_parser(name: str, column: Column) -> Callable[[Any], float | None]:
     units_in_name = {unit_key(word) for word in re.findall(r"[^\W_]+", name)}
 
     def from_text(text: str) -> float:
-        written = read_written(text.strip())
+        written = read_number(text.strip())
         if written is None:
-            raise _refusal(name, text, "is not a number.")
+            raise refusal(name, text, "is not a number.")
         if unit := written.unit:
             if column.unit and not is_in_unit(unit, column.unit):
-                raise _refusal(name, text, f"is in {unit}, but this column is in {column.unit}. Convert it.")
+                raise refusal(name, text, f"is in {unit}, but this column is in {column.unit}. Convert it.")
             if not (column.unit or currency_of(unit) or unit_key(unit) in units_in_name):
-                raise _refusal(name, text, "has a unit, but this column has none. Give the number alone.")
+                raise refusal(name, text, "has a unit, but this column has none. Give the number alone.")
         if column.decimal is None and written.is_ambiguous:
             if has_no_third_decimal(unit):
                 return max(written.point or 0, written.comma or 0, key=abs)
             remedy = 'Set decimal = "," or "." for this column in goingrate.toml.'
-            raise _refusal(name, text, f"could be {written.point:g} or {written.comma:g}. {remedy}")
-        by_comma = column.decimal == "," or (column.decimal is None and written.point is None)
-        number = written.comma if by_comma else written.point
+            raise refusal(name, text, f"could be {written.point:g} or {written.comma:g}. {remedy}")
+        number = written.under(column.decimal)
         if number is None:
-            raise _refusal(name, text, f'is not a number with "{column.decimal}" as its decimal mark.')
+            raise refusal(name, text, f'is not a number with "{column.decimal}" as its decimal mark.')
         return number
 
     def parse(value: Any) -> float | None:
@@ -116,13 +92,13 @@ def _number_parser(name: str, column: Column) -> Callable[[Any], float | None]:
         if kind is str:
             if is_blank(value):
                 return None
-            value = float(value) if PLAIN.fullmatch(value) else from_text(value)
+            value = from_text(value)
         elif value is None:
             return None
         elif kind is not float and kind is not int and not isinstance(value, float | Decimal):
-            raise _refusal(name, value, "is not a number.")
+            raise refusal(name, value, "is not a number.")
         if not -LARGEST < value < LARGEST:
-            raise _refusal(name, value, f"is not a finite number under {LARGEST:g}.")
+            raise refusal(name, value, f"is not a finite number under {LARGEST:g}.")
         return float(value)
 
     return parse
@@ -137,11 +113,11 @@ def _date_parser(name: str, column: Column) -> Parser:
             return readings[column.order]
         days = sorted(set(readings.values()))
         if not days or column.order:
-            raise _refusal(
+            raise refusal(
                 name, value, f"is not a date{f' in {column.order} order' * bool(days)}. Write it as 2024-01-31."
             )
         if len(days) > 1:
-            raise _refusal(name, value, f"could be {iso(days[0])} or {iso(days[-1])}. Write it in one of those ways.")
+            raise refusal(name, value, f"could be {iso(days[0])} or {iso(days[-1])}. Write it in one of those ways.")
         return days[0]
 
     return parse
@@ -152,18 +128,18 @@ def _text_parser(name: str, longest: int) -> Parser:
         if type(value) is not str:
             return None if value is None else from_other(value)
         if len(value) > longest:
-            raise _refusal(name, value, f"is longer than {longest:,} characters.")
+            raise refusal(name, value, f"is longer than {longest:,} characters.")
         if not value.isprintable() and _NOT_TEXT.search(value := value.rstrip("\0")):  # fixed-width padding
-            raise _refusal(name, value, "holds a character that is not text.")
+            raise refusal(name, value, "holds a character that is not text.")
         value = value.strip()
         # A column of codes with a gap in it is saved by pandas as 116610.0.
         return (value[:-2] if value.endswith(".0") and _WHOLE.fullmatch(value) else value) or None
 
     def from_other(value: Any) -> str | None:
         if isinstance(value, list | dict):
-            raise _refusal(name, value, "must be one value, not a list or an object.")
+            raise refusal(name, value, "must be one value, not a list or an object.")
         if isinstance(value, float) and not math.isfinite(value):
-            raise _refusal(name, value, "is not a finite number.")
+            raise refusal(name, value, "is not a finite number.")
         if isinstance(value, date):
             return iso(day_of(value))
         return parse(str(plain_number(value) if isinstance(value, float) else value))
@@ -177,7 +153,7 @@ def _vector_parser(name: str, column: Column) -> Parser:
             return None
         numbers = read_vector(value)
         if numbers is None or len(numbers) != column.size:
-            raise _refusal(name, value, f"must be a list of {column.size} finite numbers.")
+            raise refusal(name, value, f"must be a list of {column.size} finite numbers.")
         return numbers
 
     return parse

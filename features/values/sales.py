@@ -1,24 +1,96 @@
-"""A sale as the database keeps it: plain JSON values, which any later spec can read."""
+"""What makes a sale, in a file or over HTTP, and the form in which the database keeps it."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from features.columns import Column, plain_name
+from features.columns import Column
 from features.errors import BadInput
-from features.items import Array, Items, Value, column_array
+from features.items import SECONDS_A_DAY, Array, Items, Sales, Value, column_array, today
+from features.names import plain_name
 from features.spec import Spec
-from features.values.parsers import Parser, parser
+from features.values.parsers import Parser, parser, refusal, to_json
+
+LABEL = Column(type="category")
+EARLIEST_ZONE = 14 * 3600  # it is already tomorrow somewhere, by at most this many seconds
 
 
 class NewSale(NamedTuple):
+    """Its values are plain JSON, which any later spec can read."""
+
     price: float
     day: float | None  # None in a market without dates
     sale_id: str | None
     prediction_id: str | None
-    values: dict[str, Any]  # as `shown`, under plain names; without the price, date, sale id and missing values
+    values: dict[str, Any]  # under plain names; without the price, date, sale id and missing values
     fingerprint: int | None  # 63 bits, of the whole source row; None over HTTP
+
+
+class NotASale(BadInput):
+    """A request is refused with the message. A file's row is set aside, and counted under the `reason`."""
+
+    def __init__(self, error: BadInput, reason: str) -> None:
+        super().__init__(str(error), error.field)
+        self.reason = reason
+
+
+class SaleRules:
+    """A parser for each part of a sale. Those of the price, the date and the ids raise `NotASale`."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.price_name, self.date_name, self.id_name = spec.price, spec.date or "sold_at", spec.sale_id or "sale_id"
+        price = spec.columns[spec.price]
+        self._number = parser(spec.price, price.model_copy(update={"unit": spec.currency or price.unit}))
+        self._date = _part(self.date_name, spec.columns[spec.date] if spec.date else Column(type="date"), "date")
+        self.sale_id = _part(self.id_name, LABEL, "sale id")
+        self.prediction_id = _part("prediction_id", LABEL, "prediction id")
+        self.values = {name: _stored_value(name, column) for name, column in stored_columns(spec).items()}
+
+    def price(self, value: Any) -> float:
+        name = self.price_name
+        try:
+            price: Any = self._number(value)
+        except BadInput as error:
+            has_digits = any(map(str.isdigit, str(value)))
+            raise NotASale(error, "the price cannot be read" if has_digits else "no price") from error
+        if price is None:
+            raise NotASale(BadInput(f"{name} is missing. A sale needs the price that it sold for.", name), "no price")
+        if price <= 0:
+            raise NotASale(refusal(name, value, "is not above zero."), "the price is zero or less")
+        if isinstance(value, str) and "(" in value:
+            raise NotASale(refusal(name, value, "has a remark. Give the price alone."), "the price cannot be read")
+        return float(price)
+
+    def day(self, value: Any) -> float | None:
+        day: float | None = self._date(value)
+        if day is not None and day > latest_day():
+            error = BadInput(f"{self.date_name} is in the future. Record a sale once it has happened.", self.date_name)
+            raise NotASale(error, "dated in the future")
+        return day
+
+
+def _part(name: str, column: Column, part: str) -> Callable[[Any], Any]:
+    parse = parser(name, column)
+
+    def parse_part(value: Any) -> Any:
+        try:
+            return parse(value)
+        except BadInput as error:
+            raise NotASale(error, f"the {part} cannot be read") from error
+
+    return parse_part
+
+
+def _stored_value(name: str, column: Column) -> Callable[[Any], Any]:
+    parse = parser(name, column)
+    return lambda value: to_json(column, parse(value))
+
+
+def latest_day() -> float:
+    """A sale dated after this is in the future."""
+    return (time.time() + EARLIEST_ZONE) / SECONDS_A_DAY
 
 
 def stored_columns(spec: Spec) -> dict[str, Column]:
@@ -28,12 +100,19 @@ def stored_columns(spec: Spec) -> dict[str, Column]:
     return {name: column for name, column in kept.items() if name not in apart}
 
 
+def as_sales(spec: Spec, new: Sequence[NewSale]) -> Sales:
+    """As this spec will read them once they are stored."""
+    days = np.array([today() if sale.day is None else sale.day for sale in new])
+    items = stored_items(spec, [sale.values for sale in new], days)
+    return Sales.unstored(items, np.array([sale.price for sale in new]), days)
+
+
 def stored_items(spec: Spec, values: Sequence[Mapping[str, Any]], days: Array) -> Items:
     """A column's type may have changed since the values were stored: what no longer parses is missing."""
     columns = {}
     for name, column in spec.fields.items():
         if name == spec.date:
-            columns[name] = np.asarray(days, dtype=np.float64)
+            columns[name] = np.array(days, dtype=np.float64)
             continue
         key, parse = plain_name(name), parser(name, column)
         cells = [sale.get(key) for sale in values]

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from features.errors import BadInput
-from goingrate.commands.models import SCORES
-from goingrate.output import AsJson, emit, progress_bar, say, table
+from goingrate.output import SCORES, AsJson, emit, figures, progress_bar, say, table
 
 if TYPE_CHECKING:
-    from audit.ablation import Ablation, Outcome
+    from audit.ablation import Ablation, Variant
     from audit.report import Audit
     from audit.suggestions import Suggestion
 
@@ -29,8 +28,7 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Judge every feature and column on held-out sales: keep, drop or suspect."""
-    from audit import page, report
-    from audit import suggestions as suggesting
+    from audit import page, report, suggestions
     from goingrate.settings import Settings
     from ingest.spec_file import current_spec, write_spec
     from store.sales import load_sales
@@ -46,7 +44,7 @@ def audit(
         found = report.audit(spec, sales, seed, cluster, advance)
         page.write_page(found, html)
         if suggest:
-            proposal, suggestion = suggesting.suggest(spec, sales, seed, cluster, advance)
+            proposal, suggestion = suggestions.suggest(spec, sales, seed, cluster, advance)
             write_spec(proposal, proposed, f"Proposed by goingrate audit --suggest.\n{suggestion.sentence}")
 
     def show(_: object) -> None:
@@ -106,9 +104,7 @@ def ablate(
         }
         load = partial(load_sales, database, revision=revision(database))
         compared = ablation.ablate(spec, variants, load, seed, seeds, cluster, advance)
-    emit(
-        asdict(compared), as_json, lambda _: _show_ablation(compared, *("mae", "mse", "r2", "within_10") * bool(encode))
-    )
+    emit(compared, as_json, lambda _: _show_ablation(compared, *("mae", "mse", "r2", "within_10") * bool(encode)))
 
 
 def _show_audit(found: "Audit") -> None:
@@ -125,10 +121,7 @@ def _show_audit(found: "Audit") -> None:
         if names:
             say(f"{heading}: {', '.join(names)}.\n")
     shown = ("pinball", "coverage", "mae", "mape")
-    rungs = [
-        ["+ " * bool(rung.features) + rung.name, *(format(getattr(rung, key), FIGURES[key][1]) for key in shown)]
-        for rung in found.ladder
-    ]
+    rungs = [["+ " * bool(rung.features) + rung.name, *figures(rung, *shown)] for rung in found.ladder]
     table(["Ladder", *(FIGURES[key][0] for key in shown)], rungs, right=range(1, 5))
     say(f"\n{found.floor_sentence}")
 
@@ -149,13 +142,13 @@ def _show_suggestion(suggestion: "Suggestion") -> None:
 def _show_ablation(compared: "Ablation", *more: str) -> None:
     shown = ("pinball", "mape", "coverage", *more)
 
-    def row(outcome: "Outcome") -> list[str]:
+    def row(variant: "Variant") -> list[str]:
         cells = [
-            " ± ".join(format(each[key], FIGURES[key][1]) for each in (outcome.mean, outcome.spread)) for key in shown
+            " ± ".join(format(each[key], FIGURES[key][1]) for each in (variant.mean, variant.spread)) for key in shown
         ]
-        if change := outcome.change:
+        if change := variant.change:
             cells += [f"{change.mean:+.4f} ({change.low:+.4f} to {change.high:+.4f})", change.verdict]
-        return [outcome.name, *cells]
+        return [variant.name, *cells]
 
     say(f"Mean ± standard deviation over {compared.seeds} seeds, on the same {compared.held_out:,} held-out sales:\n")
     headings = ["", *(FIGURES[key][0] for key in shown), "Change in pinball (95%)", "Verdict"]

@@ -1,13 +1,15 @@
 """The replay of history."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from goingrate.commands.audit import Cluster, Seed
-from goingrate.commands.models import SCORES
-from goingrate.output import AsJson, emit, progress_bar, say, table
+from goingrate.output import HOW_TO_READ_SCORES, SCORES, AsJson, emit, figures, progress_bar, say, scores_table, table
+
+if TYPE_CHECKING:
+    from audit.backtest import Backtest
 
 METHODS = {
     "rolling": "Replayed {sales:,} sales. Each period was priced by a model trained before it began.\n"
@@ -45,36 +47,26 @@ def backtest(
     emit(report, as_json, _show)
 
 
-def _show(report: dict[str, Any]) -> None:
-    rolling = report["method"] == "rolling"
-    own = "live" if rolling else "model"
-    say(METHODS[report["method"]].format(sales=report["model"]["sales"]) + "\n")
-    rivals = {own: report["model"]} | report["baselines"]
-    rows = [[name.capitalize(), *(_figure(scores, key) for key in SCORES)] for name, scores in rivals.items()]
-    table(["", *(heading for heading, _ in SCORES.values())], rows, right=range(1, len(SCORES) + 1))
+def _show(report: "Backtest") -> None:
+    is_rolling = report.method == "rolling"
+    own = "live" if is_rolling else "model"
+    say(METHODS[report.method].format(sales=report.model.sales) + "\n")
+    scores_table({own: report.model} | report.baselines)
 
     # Beside each segment stands only the last baseline, the best informed, so that the table fits a terminal.
-    beside = [("frozen", "pinball"), ("frozen", "coverage")] * rolling + [(list(rivals)[-1], "pinball")]
+    beside = [("frozen", "pinball"), ("frozen", "coverage")] * is_rolling + [(list(report.baselines)[-1], "pinball")]
     columns = [(own, "pinball"), (own, "coverage"), (own, "median_error"), *beside]
     headings = [f"{name.capitalize()}\n{SCORES[key][0].lower()}".replace(" ", "\n") for name, key in columns]
     for title, segments in (
-        ("Period" if rolling else "Fold", report["by_round"]),
-        (report["group_column"], report["by_group"]),
-        ("Quoted q50", report["by_band"]),
+        ("Period" if is_rolling else "Fold", report.by_round),
+        (report.group_column or "", report.by_group),
+        ("Quoted q50", report.by_band),
     ):
         rows = [
-            [
-                part["name"],
-                f"{part['sales']:,}",
-                *(_figure(part["baselines"].get(name, part), key) for name, key in columns),
-            ]
+            [part.name, f"{part.sales:,}", *(figures(part.baselines.get(name, part), key)[0] for name, key in columns)]
             for part in segments
         ]
         if rows:
             say()
             table([title, "Sales", *headings], rows, right=range(1, len(columns) + 2))
-    say("\nPinball is the loss of the whole range: lower is better. Coverage should be near 80%.")
-
-
-def _figure(scores: dict[str, Any], name: str) -> str:
-    return format(scores[name], SCORES[name][1])
+    say(HOW_TO_READ_SCORES)

@@ -21,7 +21,7 @@ def migrate(as_json: AsJson = False) -> None:
 def backup(file: Annotated[Path, typer.Argument(help="A new file to write.")]) -> None:
     """Copy the SQLite database to one file, safely even while it is in use."""
     from goingrate.settings import Settings
-    from store.backup import back_up
+    from store.database import back_up
 
     with Settings().database() as database:
         back_up(database, file)

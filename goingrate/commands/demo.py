@@ -37,7 +37,7 @@ def demo(
     with open_database(url) as database:
         if not list_models(database):
             _make_market(database, folder)
-        example = next(model["card"]["example"] for model in list_models(database) if model["live"])
+        example = next(entry.card.example for entry in list_models(database) if entry.live)
     if serve:
         address, settings = f"http://127.0.0.1:{port}", Settings()
         key = "GOINGRATE_API_KEY" if settings.api_key else "GOINGRATE_ADMIN_KEY" if settings.admin_key else None
@@ -56,8 +56,6 @@ def _claim(folder: Path) -> None:
 
 
 def _make_market(database: "Database", folder: Path) -> None:
-    from dataclasses import asdict
-
     from features.items import today
     from goingrate.demo_market import watch_market
     from ingest.importing import import_files
@@ -69,16 +67,16 @@ def _make_market(database: "Database", folder: Path) -> None:
     import_files(database, folder / "goingrate.toml", [folder / "sales.csv"])
     with progress_bar() as advance:
         trained = train(database, read_spec(folder / "goingrate.toml"), progress=advance)
-    show_training(asdict(trained))
+    show_training(trained)
     _trade(database, json.loads(market[HISTORY:].to_json(orient="records")))
 
 
 def _trade(database: "Database", sales: list[dict[str, Any]]) -> None:
     """Price these items as the service would, and report some as sold, most with their prediction id."""
-    from features.values import ItemReader
+    from features.values.readers import ItemReader, SaleReader
     from service.live import current
     from service.prediction_log import PredictionLog
-    from service.quotes import Details, quote
+    from service.quotes import EVERY_DETAIL, quote
     from store.sales import add_sales
 
     live = current(database)
@@ -86,8 +84,8 @@ def _trade(database: "Database", sales: list[dict[str, Any]]) -> None:
     reader, log = ItemReader(live.model.spec), PredictionLog(database)
     bodies = [{name: value for name, value in sale.items() if name not in OUTCOME} for sale in sales]
     # With every detail, so that each kernel that the service needs is compiled and cached by now.
-    ranges, _ = quote(live, [reader.read(body) for body in bodies], Details(comparables=1, explain=True))
-    ids = log.record(live.version, live.revision, bodies, ranges)
+    priced = quote(live, [reader.read(body) for body in bodies], EVERY_DETAIL).priced
+    ids = log.record(live.version, live.revision, bodies, priced)
     log.close()
     sold = [sale | {"prediction_id": ids[n] if n % 3 else None} for n, sale in enumerate(sales)][:: PRICED // SOLD]
-    add_sales(database, map(reader.read_sale, sold), "demo")
+    add_sales(database, map(SaleReader(live.model.spec).read, sold), "demo")

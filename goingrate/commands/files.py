@@ -2,13 +2,18 @@
 
 import gc
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from features.errors import BadInput
-from goingrate.output import AsJson, emit, note, say, table
+from goingrate.output import AsJson, emit, say, table, warn
+
+if TYPE_CHECKING:
+    from ingest.importing import Imported
+    from store.sales import Import
 
 Price = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of sale prices.")]
 Date = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column with the date of sale.")]
@@ -40,10 +45,14 @@ def init(
     from ingest.importing import column_notes, init_spec
 
     path = Settings().spec
-    spec = init_spec(path, Source(file, sheet, encoding, _warn), price, date)
+    spec = init_spec(path, Source(file, sheet, encoding, warn), price, date)
     report = {"new_spec": str(path), "price_column": spec.price, "date_column": spec.date, "currency": spec.currency}
-    types = {name: column.type for name, column in spec.columns.items()}
-    emit(report | {"columns": types, "notes": column_notes(spec)}, as_json, _show_spec)
+    types, notes = {name: column.type for name, column in spec.columns.items()}, column_notes(spec)
+    emit(
+        report | {"columns": types, "notes": notes},
+        as_json,
+        lambda _: _show_spec(path, spec.price, spec.date, spec.currency, notes),
+    )
 
 
 def import_(
@@ -63,8 +72,8 @@ def import_(
     with settings.database() as database:
         imported = import_files(database, settings.spec, files, price, date, sheet, encoding)
     for warning in imported.warnings:
-        _warn(warning)
-    emit(asdict(imported), as_json, _show_import)
+        warn(warning)
+    emit(imported, as_json, _show_import)
 
 
 def imports(context: typer.Context, as_json: AsJson = False) -> None:
@@ -113,6 +122,7 @@ def predict(
     """Price a file: its rows in order, with q10, q50 and q90."""
     _collect_seldom()
     from goingrate.settings import Settings
+    from ingest.files.source import Source
     from ingest.predicting import predict_file
     from ingest.spec_file import find_spec
     from service.live import current
@@ -122,9 +132,10 @@ def predict(
         live = current(database)
         if live is None:
             raise BadInput("There is no live model yet. Run: goingrate train")
-        count = predict_file(live, file, output, _warn, sheet, encoding, lambda: find_spec(settings.spec, database))
+        source, edited = Source(file, sheet, encoding, warn), partial(find_spec, settings.spec, database)
+        count = predict_file(live.market, source, output, live.known_columns, edited)
     if count.not_priced:
-        _warn(f"{count.not_priced:,} not priced; the column not_priced says why. The first is {count.first_problem}")
+        warn(f"{count.not_priced:,} not priced; the column not_priced says why. The first is {count.first_problem}")
     text = f"Priced {count.priced:,} of {count.rows:,} rows with version {live.version}, into {output}."
     emit(asdict(count) | {"model_version": live.version, "file": str(output)}, as_json, lambda _: say(text))
     if not count.priced:
@@ -136,32 +147,29 @@ def _collect_seldom() -> None:
     gc.set_threshold(500_000, 100)
 
 
-def _warn(text: str) -> None:
-    note(f"Warning: {text}")
-
-
-def _show_spec(report: dict[str, Any]) -> None:
-    currency = f" in {report['currency']}" if report["currency"] else ""
-    date = f'the date of sale is "{report["date_column"]}"' if report["date_column"] else "there is no date of sale"
-    say(f'Wrote {report["new_spec"]}. The price is "{report["price_column"]}"{currency}, and {date}.')
-    for name, text in report["notes"].items():
+def _show_spec(path: object, price: str, date: str | None, currency: str | None, notes: dict[str, str]) -> None:
+    dated = f'the date of sale is "{date}"' if date else "there is no date of sale"
+    say(f'Wrote {path}. The price is "{price}"{f" in {currency}" if currency else ""}, and {dated}.')
+    for name, text in notes.items():
         say(f"  {name}: {text}")
 
 
-def _show_import(report: dict[str, Any]) -> None:
-    if report["new_spec"]:
-        _show_spec(report)
-    words = {"unchanged": "already stored", "corrected": "corrected", "withdrawn": "withdrawn earlier"}
-    for file in report["files"]:
-        others = "".join(f", {file[count]:,} {text}" for count, text in words.items() if file[count])
-        say(f"{file['file']} (import {file['import_id']}): {file['added']:,} sales added{others}.")
-        for reason, rows in file["set_aside"].items():
+def _show_import(report: "Imported") -> None:
+    if report.new_spec:
+        _show_spec(report.new_spec, report.price_column, report.date_column, report.currency, report.notes)
+    for file in report.files:
+        counts = {"already stored": file.unchanged, "corrected": file.corrected, "withdrawn earlier": file.withdrawn}
+        others = "".join(f", {count:,} {text}" for text, count in counts.items() if count)
+        say(f"{file.file} (import {file.import_id}): {file.added:,} sales added{others}.")
+        for reason, rows in file.set_aside.items():
             say(f"  {rows:,} set aside: {reason}")
-        if file["set_aside_file"]:
-            say(f"  They are in {file['set_aside_file']}, with their line numbers.")
+        if file.set_aside_file:
+            say(f"  They are in {file.set_aside_file}, with their line numbers.")
 
 
-def _show_imports(report: dict[str, Any]) -> None:
-    fields = ("id", "recorded_at", "source", "added", "unchanged", "corrected")
-    rows = ([*(entry[field] for field in fields), "undone" * entry["undone"]] for entry in report["imports"])
+def _show_imports(report: dict[str, list["Import"]]) -> None:
+    rows = (
+        [each.id, each.recorded_at, each.source, each.added, each.unchanged, each.corrected, "undone" * each.undone]
+        for each in report["imports"]
+    )
     table(("ID", "Recorded", "Source", "Added", "Unchanged", "Corrected", ""), rows, right=(0, 3, 4, 5))

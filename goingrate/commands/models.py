@@ -1,21 +1,24 @@
 """Training, and choosing the version that is served."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from goingrate.output import ANSWER_IS_NO, AsJson, emit, progress_bar, say, table
+from goingrate.output import (
+    ANSWER_IS_NO,
+    HOW_TO_READ_SCORES,
+    AsJson,
+    emit,
+    figures,
+    progress_bar,
+    say,
+    scores_table,
+    table,
+)
 
-SCORES = {
-    "pinball": ("Pinball", ".4f"),
-    "coverage": ("Coverage", ".1%"),
-    "width": ("Width", ".0%"),
-    "mae": ("MAE", ",.2f"),
-    "mape": ("MAPE", ".1%"),
-    "median_error": ("Median error", ".1%"),
-    "within_10": ("Within 10%", ".1%"),
-}
+if TYPE_CHECKING:
+    from store.registry import Entry
+    from training.job import Trained
 
 
 def train(
@@ -31,7 +34,7 @@ def train(
     settings = Settings()
     with settings.database() as database, progress_bar() as advance:
         trained = job.train(database, current_spec(settings.spec, database), seed, resume, advance)
-    emit(asdict(trained), as_json, show_training)
+    emit(trained, as_json, show_training)
     if not trained.promoted:
         raise typer.Exit(ANSWER_IS_NO)
 
@@ -42,8 +45,8 @@ def models(as_json: AsJson = False) -> None:
     from store import registry
 
     with Settings().database() as database:
-        report = {"models": registry.list_models(database), "held": registry.standing(database).held}
-    emit(report, as_json, _show_models)
+        entries, held = registry.list_models(database), registry.standing(database).held
+    emit({"models": entries, "held": held}, as_json, lambda _: _show_models(entries, held))
 
 
 def promote(version: Annotated[int, typer.Argument(help="From `goingrate models`.")], as_json: AsJson = False) -> None:
@@ -53,7 +56,7 @@ def promote(version: Annotated[int, typer.Argument(help="From `goingrate models`
 
     with Settings().database() as database:
         registry.promote(database, version)
-        emit({"live_version": version, "held": registry.standing(database).held}, as_json, _show_live)
+        _emit_live(version, registry.standing(database).held, as_json)
 
 
 def rollback(as_json: AsJson = False) -> None:
@@ -62,54 +65,48 @@ def rollback(as_json: AsJson = False) -> None:
     from store import registry
 
     with Settings().database() as database:
-        emit({"live_version": registry.rollback(database), "held": True}, as_json, _show_live)
+        _emit_live(registry.rollback(database), True, as_json)
 
 
-def show_training(report: dict[str, Any]) -> None:
-    card, version = report["card"], report["version"]
-    scores = card["scores"]
-    which = "the newest" if scores["held_out"] == "newest" else "a random"
-    say(f"Learned from {card['sales']:,} sales. Scores on {which} {scores['model']['sales']:,}, while held out:\n")
-    rivals = {f"Version {version}": scores["model"]} | {
-        name.replace("_", " ").capitalize(): figures for name, figures in scores["baselines"].items()
-    }
-    rows = [[name, *_figures(figures, *SCORES)] for name, figures in rivals.items()]
-    table(["", *(heading for heading, _ in SCORES.values())], rows, right=range(1, len(SCORES) + 1))
-    say("\nPinball is the loss of the whole range: lower is better. Coverage should be near 80%.")
-    if report["promoted"]:
-        say(f"Version {version} is live. {report['verdict']}")
+def show_training(trained: "Trained") -> None:
+    card, version, scores = trained.card, trained.version, trained.card.scores
+    which = "the newest" if scores.held_out == "newest" else "a random"
+    say(f"Learned from {card.sales:,} sales. Scores on {which} {scores.model.sales:,}, while held out:\n")
+    scores_table({f"Version {version}": scores.model} | scores.baselines)
+    say(HOW_TO_READ_SCORES)
+    if trained.promoted:
+        say(f"Version {version} is live. {trained.verdict}")
     else:
-        say(f"Version {version} is stored but not promoted; version {report['live_version']} stays live.")
-        say(report["verdict"])
+        say(f"Version {version} is stored but not promoted; version {trained.live_version} stays live.")
+        say(trained.verdict)
         say(f"To serve it all the same: goingrate promote {version}")
 
 
-def _figures(scores: dict[str, Any], *names: str) -> list[str]:
-    return [format(scores[name], SCORES[name][1]) for name in names]
-
-
-def _show_models(report: dict[str, Any]) -> None:
-    if not report["models"]:
+def _show_models(entries: list["Entry"], held: bool) -> None:
+    if not entries:
         return say("There is no model yet. Make one with: goingrate train")
     rows = [
         [
-            f"{'live ' if model['live'] else ''}{model['version']}",
-            model["created_at"][:16].replace("T", " "),
-            f"{model['card']['sales']:,}",
-            *_figures(model["card"]["scores"]["model"], "pinball", "coverage"),
-            model["verdict"],
+            f"{'live ' if entry.live else ''}{entry.version}",
+            entry.created_at[:16].replace("T", " "),
+            f"{entry.card.sales:,}",
+            *figures(entry.card.scores.model, "pinball", "coverage"),
+            entry.verdict,
         ]
-        for model in report["models"]
+        for entry in entries
     ]
     table(["Version", "Trained (UTC)", "Sales", "Pinball", "Coverage", "Verdict"], rows, right=(0, 2, 3, 4))
-    return _show_hold(report)
+    return _show_hold(held)
 
 
-def _show_live(report: dict[str, Any]) -> None:
-    say(f"Version {report['live_version']} is live.")
-    _show_hold(report)
+def _emit_live(version: int, held: bool, as_json: bool) -> None:
+    def show(_: object) -> None:
+        say(f"Version {version} is live.")
+        _show_hold(held)
+
+    emit({"live_version": version, "held": held}, as_json, show)
 
 
-def _show_hold(report: dict[str, Any]) -> None:
-    if report["held"]:
+def _show_hold(held: bool) -> None:
+    if held:
         say("Training will not replace the live version until you promote a newer one or run: goingrate train --resume")

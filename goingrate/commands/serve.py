@@ -3,16 +3,13 @@
 import gc
 import os
 import sys
-from dataclasses import asdict
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
-    from service.live import Live
 
 # A lone prediction gives up the interpreter lock a dozen times. Beside a busy thread, it waits this long to
 # get it back each time; Python's default is 5 ms.
@@ -53,11 +50,4 @@ def worker() -> "ASGIApp":
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(COLLECT_EVERY)
     settings = Settings()
-    return create_app(Database(settings.database_url), Access(settings.api_key, settings.admin_key), _price_file)
-
-
-def _price_file(live: "Live", source: Path, target: Path) -> dict[str, Any]:
-    from ingest.predicting import predict_file  # brings pandas, which a worker need not load until now
-
-    warnings: list[str] = []
-    return asdict(predict_file(live, source, target, warnings.append)) | {"warnings": warnings}
+    return create_app(Database(settings.database_url), Access(settings.api_key, settings.admin_key))

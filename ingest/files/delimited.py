@@ -1,20 +1,21 @@
-"""CSV and its relatives."""
+"""CSV and its relatives, by the `csv` module: neither pandas nor pyarrow tells a row's line and its fault."""
 
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, tee
 from typing import Any
 
 from features.errors import BadInput
-from ingest.files.header import HEAD, find_header
-from ingest.files.table import Faulty, Record
+from features.names import Names
+from ingest.files.source import HEAD, find_header
+from ingest.files.table import Faulty, Record, Records
 
 SEPARATORS = ",;\t|"
 LONGEST_CELL = 1_000_000
 CUT_OFF = "the line is cut off"
-# What a spreadsheet would run. Written with an apostrophe in front, which reading takes off again.
+# What a spreadsheet would run. WrittenNumber with an apostrophe in front, which reading takes off again.
 FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?:[=＝@＠]|[-+－＋](?![\d.,]*(?:e[-+]?\d+)?\Z)))")
 
 csv.field_size_limit(LONGEST_CELL)
@@ -26,7 +27,7 @@ def unguarded(cell: str) -> str:
     return cell[2:-1] if cell[:2] == '="' and cell[2:-1].isdigit() else cell  # how exports keep leading zeros
 
 
-def read_delimited(name: str, text: Iterator[str], known: Collection[str]) -> tuple[list[str], Iterator[Record]]:
+def read_delimited(name: str, text: Iterator[str], expected: Names) -> Records:
     first = list(islice(text, 10 * HEAD))
     try:
         separator = max(SEPARATORS, key=lambda separator: _regularity(first, separator))
@@ -37,10 +38,10 @@ def read_delimited(name: str, text: Iterator[str], known: Collection[str]) -> tu
     head = list(islice(records, HEAD))
     if not head:
         raise BadInput(f"{name} is empty.")
-    at = find_header([row for _, row in head], known)
+    at = find_header([row for _, row in head], expected)
     header, below = [unguarded(cell) for cell in head[at][1]], head[at + 1 :]
     omits_empty_ends = sum(len(row) < len(header) for _, row in below) > max(2, len(below) / 20)
-    return header, _fitted(chain(below, records), len(header), omits_empty_ends)
+    return Records(header, _fitted(chain(below, records), len(header), omits_empty_ends))
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[float, int]:

@@ -4,19 +4,19 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, islice
 from typing import IO, cast
 
 from features.errors import BadInput
+from features.names import Names
 from features.values.parsers import quoted
 from ingest.files.delimited import read_delimited, unguarded
-from ingest.files.records import read_json
 from ingest.files.source import Source
-from ingest.files.table import Rows, Table, build_table, with_non_items
-from ingest.files.typed import read_parquet, read_workbook
+from ingest.files.table import Records, Table, build_table, with_non_items
+from ingest.files.typed import read_json, read_parquet, read_workbook
 
 READS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
 MOST_ROWS = 5_000_000  # of a file that is read whole
@@ -25,17 +25,17 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "c
 ENCODINGS += ["cp949", "cp950", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874"]
 
 
-def read_table(source: Source, known: Collection[str]) -> Table:
+def read_table(source: Source, expected: Names) -> Table:
     """The whole file, which is held in memory."""
-    with closing(read_tables(source, known, MOST_ROWS + 1)) as tables:
+    with closing(read_tables(source, expected, MOST_ROWS + 1)) as tables:
         table = next(tables)
     if len(table) > MOST_ROWS:
         raise BadInput(f"{source.name} has more than the limit of {MOST_ROWS:,} rows. Split it.")
     return table
 
 
-def read_tables(source: Source, known: Collection[str], rows: int) -> Generator[Table, None, None]:
-    """The file in parts of so many rows. `known` holds the plain names that its header is likely to have."""
+def read_tables(source: Source, expected: Names, rows: int) -> Generator[Table, None, None]:
+    """The file in parts of so many rows. Its header is likely to have the `expected` names."""
     if not source.path.is_file():
         raise BadInput(f"{source.path} is not a file." if source.path.exists() else f"{source.path} does not exist.")
     source.check_size(source.path.stat().st_size)
@@ -44,13 +44,12 @@ def read_tables(source: Source, known: Collection[str], rows: int) -> Generator[
             stream: IO[bytes] = stack.enter_context(source.path.open("rb"))
             if _start(stream).startswith(b"\x1f\x8b"):
                 stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
-            (header, records), is_delimited = _rows(source, stream, known, stack)
-            tables = iter(lambda: build_table(source.name, header, islice(records, rows)) or None, None)
+            (header, records), is_delimited = _rows(source, stream, expected, stack)
+            clean = unguarded if is_delimited else None
+            tables = iter(lambda: build_table(source.name, header, islice(records, rows), clean) or None, None)
             if (first := next(tables, None)) is None:
                 raise BadInput(f"{source.name} has a header but no rows.")
             for table in chain([first], tables):
-                for cells in table.columns.values() if is_delimited else ():
-                    cells.distinct[:] = [unguarded(cell) if cell[:1] in "'=" else cell for cell in cells.distinct]
                 yield with_non_items(table)
     except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
         raise BadInput(f"{source.name} is damaged or incomplete ({error}). Export it again.") from error
@@ -64,12 +63,12 @@ def _start(stream: IO[bytes]) -> bytes:
     return start
 
 
-def _rows(source: Source, stream: IO[bytes], known: Collection[str], stack: ExitStack) -> tuple[Rows, bool]:
+def _rows(source: Source, stream: IO[bytes], expected: Names, stack: ExitStack) -> tuple[Records, bool]:
     start, sample = _start(stream), _sample(source, stream)
     if start == b"PAR1":
         return read_parquet(source, stream), False
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return read_workbook(source, stream, known), False
+        return read_workbook(source, stream, expected), False
     try:
         text = stack.enter_context(
             io.TextIOWrapper(stream, source.encoding or _encoding(source, sample), "surrogateescape", "")
@@ -88,7 +87,7 @@ def _rows(source: Source, stream: IO[bytes], known: Collection[str], stack: Exit
         or "json" in "".join(source.path.suffixes[-2:]).lower()
     ):
         return read_json(source.name, lines), False
-    return read_delimited(source.name, lines(), known), True
+    return read_delimited(source.name, lines(), expected), True
 
 
 def _sample(source: Source, stream: IO[bytes]) -> bytes:

@@ -1,31 +1,39 @@
-"""A file's cells, held by column with each distinct value once, so that each is parsed once."""
+"""A file's cells in a pandas DataFrame.
+
+A cell is text as it was typed, or the number, date or flag that the format declared it to be. Each column is
+categorical, so that each distinct value is held once and parsed once.
+"""
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
 from itertools import count, islice
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from features.columns import plain_name
 from features.errors import BadInput
 from features.items import Array
-from features.values.numbers import read_written
+from features.names import plain_name
+from features.values.numbers import read_number
 
 MOST_COLUMNS = 1_000
-BLOCK = 512  # rows turned into columns at a time; small enough to stay in the processor's cache
+CELLS_AT_ONCE = 500_000  # held as separate objects, before equal ones are merged
 EMPTY, TOTAL = "empty row", "totals row"
 
+Cells: TypeAlias = "pd.Categorical[Any]"
 Record = tuple[int, Sequence[Any]]  # the line on which a row starts, and its cells
-Rows = tuple[list[str], Iterator[Record]]  # a header, and the rows below it
 _SUMS = "total[se]?|totaal|sum|summe|gesamt|suma|razem|итого|всего|合计|合計|average|mean"
 _TOTAL = re.compile(rf"\W*((grand|sub)[ -]?)?({_SUMS})\b.{{0,20}}", re.I)
+
+
+class Records(NamedTuple):
+    header: list[str]
+    rows: Iterator[Record]
 
 
 class Faulty(list[Any]):
@@ -34,6 +42,68 @@ class Faulty(list[Any]):
     def __init__(self, cells: Iterable[Any], reason: str) -> None:
         super().__init__(cells)
         self.reason = reason
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    header: Sequence[str]  # as written; the frame has the same names made unique
+    frame: pd.DataFrame  # its index is the line of each row
+    faults: dict[int, str] = field(default_factory=dict)  # the positions of the rows that hold no item, and why
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, name: str) -> Cells:
+        cells: Cells = self.frame[name].array
+        return cells
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def line(self, row: int) -> int:
+        return int(self.frame.index[row])
+
+    def row(self, row: int) -> list[Any]:
+        return [None if pd.isna(cell) else cell for cell in (self[name][row] for name in self.names)]
+
+    def without(self, rows: Iterable[int]) -> Self:
+        kept = np.delete(np.arange(len(self)), list(rows))
+        return self if len(kept) == len(self) else self.take(kept)
+
+    def take(self, rows: Array) -> Self:
+        columns = {name: self[name].take(rows).remove_unused_categories() for name in self.names}
+        return replace(self, frame=pd.DataFrame(columns, self.frame.index[rows]), faults={})
+
+
+def as_cells(values: Sequence[Any] | Array) -> Cells:
+    # For nothing but text, pandas would use C strings, which end at a NUL and cannot hold an undecodable byte.
+    mixed = np.empty(len(values) + 1, object)
+    mixed[:-1] = values
+    codes, found = pd.factorize(mixed)
+    return _from_codes(codes[:-1], found)
+
+
+def _from_codes(codes: Array, values: Array) -> Cells:
+    return pd.Categorical.from_codes(codes, pd.Index(values, dtype=object), validate=False)
+
+
+def distinct(cells: Cells) -> list[Any]:
+    """Each value once, in the order of its code. A missing one is None, and comes last, where its code of -1 points."""
+    return [*cells.categories.tolist(), *[None] * bool(cells.isna().any())]
+
+
+def counted(cells: Cells) -> list[tuple[Any, int]]:
+    """Each of the `distinct` values, with its number of rows."""
+    values = distinct(cells)
+    rows = np.bincount(cells.codes.astype(np.int64) % max(len(values), 1), minlength=len(values))
+    return list(zip(values, rows.tolist(), strict=True))
+
+
+def map_cells(cells: Cells, function: Callable[[Any], Any], dtype: Any = object) -> Array:
+    """(rows,) with one call for each distinct value."""
+    return np.asarray(np.fromiter(map(function, distinct(cells)), dtype)[cells.codes])
 
 
 def plain_cell(cell: Any) -> Any:
@@ -52,84 +122,43 @@ def is_empty(cell: object) -> bool:
 
 
 def is_words(cell: object) -> bool:
-    return isinstance(cell, str) and any(map(str.isalpha, cell)) and read_written(cell.strip()) is None
+    return isinstance(cell, str) and any(map(str.isalpha, cell)) and read_number(cell.strip()) is None
 
 
-@dataclass(frozen=True)
-class Cells:
-    """One column. A cell is text as it was typed, or the number, date or flag that the format declared it to be."""
-
-    distinct: list[Any]
-    codes: Array
-
-    @cached_property
-    def counts(self) -> list[int]:
-        return list(np.bincount(self.codes, minlength=len(self.distinct)).tolist())
-
-    def spread(self, results: Iterable[Any], dtype: Any = object) -> Array:
-        """One result for each distinct value, laid out by row."""
-        return np.asarray(np.fromiter(results, dtype, len(self.distinct))[self.codes])
-
-    def map(self, function: Callable[[Any], Any], dtype: Any = object) -> Array:
-        return self.spread(map(function, self.distinct), dtype)
-
-    def take(self, rows: Array) -> Self:
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return type(self)([self.distinct[code] for code in used.tolist()], codes)
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    header: Sequence[str]  # as written; `columns` has the same names made unique
-    columns: dict[str, Cells]
-    lines: Array
-    faults: dict[int, str] = field(default_factory=dict)  # the rows that hold no item, and why
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def row(self, row: int) -> list[Any]:
-        return [cells.distinct[cells.codes[row]] for cells in self.columns.values()]
-
-    def without(self, rows: Iterable[int]) -> Self:
-        kept = np.delete(np.arange(len(self)), list(rows))
-        return self if len(kept) == len(self) else self.take(kept)
-
-    def take(self, rows: Array) -> Self:
-        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[rows], faults={})
-
-    def place(self, cells: Cells, value: object) -> str:
-        """Where a value first appears, as an error names it."""
-        return f"{self.name}, line {self.lines[np.argmax(cells.codes == cells.distinct.index(value))]}"
-
-
-def build_table(name: str, header: Sequence[str], records: Iterator[Record]) -> Table:
+def build_table(
+    name: str, header: Sequence[str], records: Iterator[Record], clean: Callable[[Any], Any] | None = None
+) -> Table:
+    """`clean` is applied to each distinct cell."""
     if len(header) > MOST_COLUMNS:
         raise BadInput(f"{name} has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.")
-    indexes: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in header]
-    codes: list[list[int]] = [[] for _ in header]
+    parts: list[list[Cells]] = [[] for _ in header]
     lines: list[int] = []
     faults: dict[int, str] = {}
-    while block := list(islice(records, BLOCK)):
+    while block := list(islice(records, CELLS_AT_ONCE // (len(header) or 1))):
         starts, rows = zip(*block, strict=True)
-        if Faulty in set(map(type, rows)):
-            faults |= {at: row.reason for at, row in enumerate(rows, len(lines)) if isinstance(row, Faulty)}
+        faults |= {at: row.reason for at, row in enumerate(rows, len(lines)) if type(row) is Faulty}
         lines += starts
-        for index, column, cells in zip(indexes, codes, zip(*rows, strict=True), strict=True):
-            column += map(index.__getitem__, cells)
-    parts = zip(unique_names(header), indexes, codes, strict=True)
-    columns = {label: Cells(list(index), np.fromiter(column, np.int32, len(lines))) for label, index, column in parts}
-    return Table(name, header, columns, np.array(lines, dtype=np.int64), faults)
+        for column, cells in zip(parts, np.array(rows, object).T, strict=True):
+            column.append(as_cells(cells))
+    columns = {label: _joined(column, clean) for label, column in zip(unique_names(header), parts, strict=True)}
+    return Table(name, header, pd.DataFrame(columns, np.array(lines, np.int64)), faults)
+
+
+def _joined(parts: list[Cells], clean: Callable[[Any], Any] | None) -> Cells:
+    """pandas' `union_categoricals` would turn 1 beside 2.5 into a float, and text into a type of its own."""
+    values = [value for part in parts for value in part.categories.tolist()]
+    merged = as_cells(list(map(clean, values)) if clean else values)
+    codes, start = [np.zeros(0, np.int64)], 0
+    for part in parts:
+        codes.append(np.r_[merged.codes[start : (start := start + len(part.categories))], -1][part.codes])
+    return _from_codes(np.concatenate(codes), merged.categories.to_numpy())
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
     names: dict[str, str] = {}
     for position, written in enumerate(header, 1):
-        name = stem = (
-            " ".join("".join(c for c in written if c.isprintable() or c.isspace()).split()) or f"column {position}"
-        )
+        printable = "".join(c for c in written if c.isprintable() or c.isspace())
+        name = stem = " ".join(printable.split()) or f"column {position}"
         for repeat in count(2):
             if plain_name(name) not in names:
                 break
@@ -142,10 +171,10 @@ def with_non_items(table: Table) -> Table:
     """The table with its empty rows and totals rows among its faults."""
     empty = np.arange(len(table))
     totals: list[int] = []
-    for cells in table.columns.values():
+    for cells in map(table.__getitem__, table.names):
         if len(empty):
-            empty = empty[cells.map(is_empty, bool)[empty]]
-        labels = [code for code, cell in enumerate(cells.distinct) if type(cell) is str and _TOTAL.fullmatch(cell)]
+            empty = empty[map_cells(cells, is_empty, bool)[empty]]
+        labels = [code for code, cell in enumerate(distinct(cells)) if type(cell) is str and _TOTAL.fullmatch(cell)]
         for code in labels[:100]:
             rows = np.flatnonzero(cells.codes == code).tolist()
             totals += rows * all(_sums_up(table, row) for row in rows)
@@ -155,5 +184,5 @@ def with_non_items(table: Table) -> Table:
 def _sums_up(table: Table, row: int) -> bool:
     """A brand may be called Total and a condition Average, but then some row with that label says more."""
     cells = table.row(row)
-    gaps = sum(map(is_empty, cells))
-    return sum(map(is_words, cells)) == 1 and (gaps >= len(cells) / 3 or row >= len(table) - 3)
+    empty = sum(map(is_empty, cells))
+    return sum(map(is_words, cells)) == 1 and (empty >= len(cells) / 3 or row >= len(table) - 3)

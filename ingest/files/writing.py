@@ -1,21 +1,23 @@
-"""Tables written out. A file appears whole or not at all, and text in it never becomes a formula."""
+"""DataFrames written out. A file appears whole or not at all, and text in it never becomes a formula."""
 
-import csv
 import gzip
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from features.errors import BadInput
+from features.items import Array
 from features.values.dates import day_of, iso
 from features.values.numbers import number_text, plain_number
 from ingest.files.delimited import FORMULA
-from ingest.files.table import Table
+from ingest.files.table import distinct, map_cells
 
 WRITES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".json", ".jsonl")
 SHEET_ROWS, SHEET_CELL = 1_048_576, 32_767
@@ -44,22 +46,33 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_tables(path: Path, parts: Iterable[Table], types: Mapping[str, set[type]] | None = None) -> None:
-    """Parquet needs the `types` of each column's cells in advance, if there are several parts."""
+def write_frames(
+    path: Path, header: Sequence[str], parts: Iterable[pd.DataFrame], types: Mapping[str, set[type]] | None = None
+) -> None:
+    """A column holds a table's cells, or plain values. JSON and Parquet take the frames' own names, which are unique.
+
+    Parquet needs the `types` of each column's cells in advance, if there are several parts.
+    """
     suffix = check_target(path)
     with replacing(path) as draft:
         if suffix == ".xlsx":
-            _workbook(draft, parts)
+            _workbook(draft, header, parts)
         elif suffix == ".parquet":
             _parquet(draft, parts, types or {})
         elif suffix in (".json", ".jsonl"):
             _json(draft, parts, as_list=suffix == ".json")
         else:
-            _delimited(draft, parts, suffix)
+            _delimited(draft, header, parts, suffix)
 
 
-def _rows(table: Table, written: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:
-    return zip(*(cells.map(written).tolist() for cells in table.columns.values()), strict=True)
+def _converted(column: "pd.Series[Any]", convert: Callable[[Any], Any]) -> Array:
+    if isinstance(column.array, pd.Categorical):
+        return map_cells(column.array, convert)
+    return np.fromiter((convert(None if cell != cell else cell) for cell in column.tolist()), object)
+
+
+def _rows(frame: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:
+    return zip(*(_converted(column, convert).tolist() for _, column in frame.items()), strict=True)
 
 
 def _plain(cell: Any) -> Any:
@@ -74,29 +87,28 @@ def _field(cell: Any) -> str:
     return number_text(plain_number(cell)) if type(cell) is float else "" if cell is None else str(_plain(cell))
 
 
-def _delimited(draft: Path, parts: Iterable[Table], suffix: str) -> None:
+def _delimited(draft: Path, header: Sequence[str], parts: Iterable[pd.DataFrame], suffix: str) -> None:
     opener: Any = gzip.open if suffix.endswith(".gz") else open
     with opener(draft, "wt", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file, delimiter="\t" if "tsv" in suffix else ",")
-        for part, table in enumerate(parts):
-            if part == 0:
-                texts = chain(table.header, *(cells.distinct for cells in table.columns.values()))
-                if not all(cell.isascii() for cell in texts if type(cell) is str):
-                    file.write("\ufeff")  # or Excel garbles the accents
-                writer.writerow(map(_field, table.header))
-            writer.writerows(_rows(table, _field))
+        for part, frame in enumerate(parts):
+            fields = pd.DataFrame({name: _converted(column, _field) for name, column in frame.items()}, dtype=object)
+            if part == 0 and not all(map(str.isascii, [*header, *fields.to_numpy().flat])):
+                file.write("\ufeff")  # or Excel garbles the accents
+            names = list(map(_field, header)) if part == 0 else False
+            fields.to_csv(file, sep="\t" if "tsv" in suffix else ",", header=names, index=False, lineterminator="\r\n")
 
 
-def _json(draft: Path, parts: Iterable[Table], as_list: bool) -> None:
-    lines = (json.dumps(dict(zip(table.columns, row, strict=True))) for table in parts for row in _rows(table, _plain))
+def _json(draft: Path, parts: Iterable[pd.DataFrame], as_list: bool) -> None:
+    # DataFrame.to_json keeps 15 decimals at most, and a range in a file has to equal the one over HTTP.
+    lines = (json.dumps(dict(zip(frame, row, strict=True))) for frame in parts for row in _rows(frame, _plain))
     with draft.open("w", encoding="utf-8") as file:
         file.write("[\n" * as_list + next(lines, ""))
         file.writelines("," * as_list + "\n" + line for line in lines)
         file.write("\n" + "]\n" * as_list)
 
 
-def _workbook(draft: Path, parts: Iterable[Table]) -> None:
-    import xlsxwriter
+def _workbook(draft: Path, header: Sequence[str], parts: Iterable[pd.DataFrame]) -> None:
+    import xlsxwriter  # DataFrame.to_excel writes by column, and so would hold the whole sheet in memory
 
     def cell_of(cell: Any) -> Any:
         if isinstance(cell, str):
@@ -108,37 +120,36 @@ def _workbook(draft: Path, parts: Iterable[Table]) -> None:
 
     options = {"constant_memory": True, "nan_inf_to_errors": True, "default_date_format": "yyyy-mm-dd"}
     with xlsxwriter.Workbook(draft, options) as book:
-        sheet, line = book.add_worksheet(), 0
+        sheet = book.add_worksheet()
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # never a formula or a link
-        for table in parts:
-            for row in [table.header] * (line == 0) + list(_rows(table, cell_of)):
-                if line == SHEET_ROWS:
-                    raise BadInput(f"A workbook holds {SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
-                sheet.write_row(line, 0, row)
-                line += 1
+        sheet.write_row(0, 0, header)
+        for line, row in enumerate((row for frame in parts for row in _rows(frame, cell_of)), 1):
+            if line == SHEET_ROWS:
+                raise BadInput(f"A workbook holds {SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
+            sheet.write_row(line, 0, row)
 
 
-def _parquet(draft: Path, parts: Iterable[Table], types: Mapping[str, set[type]]) -> None:
+def _parquet(draft: Path, parts: Iterable[pd.DataFrame], types: Mapping[str, set[type]]) -> None:
     import pyarrow as pa
     import pyarrow.parquet
 
     arrow: list[tuple[set[type], Any]] = [({bool}, pa.bool_()), ({int}, pa.int64()), ({int, float}, pa.float64())]
     arrow += [({date}, pa.date32()), ({datetime}, pa.timestamp("us"))]
 
-    def array(name: str, distinct: list[Any]) -> Any:
-        found = types[name] if name in types else {type(cell) for cell in distinct if cell is not None}
+    def as_text(cell: Any) -> bytes | None:
+        return None if cell in (None, "") else str(_plain(cell)).encode(errors="replace")
+
+    def array(column: "pd.Series[Any]") -> Any:
+        if not isinstance(column.array, pd.Categorical):
+            return pa.array(column)
+        found = types.get(str(column.name), {type(cell) for cell in distinct(column.array) if cell is not None})
         if kind := next((kind for python, kind in arrow if found and found <= python), None):
-            return pa.array([None if cell == "" else cell for cell in distinct], kind)
-        return pa.array(
-            [None if cell in (None, "") else str(_plain(cell)).encode(errors="replace") for cell in distinct],
-            pa.string(),
-        )
+            return pa.array(_converted(column, lambda cell: None if cell == "" else cell), kind)
+        return pa.array(_converted(column, as_text), pa.string())
 
     with ExitStack() as stack:
-        for part, table in enumerate(parts):
-            batch = pa.table(
-                {name: array(name, cells.distinct).take(cells.codes) for name, cells in table.columns.items()}
-            )
+        for part, frame in enumerate(parts):
+            batch = pa.table({name: array(column) for name, column in frame.items()})
             if part == 0:
                 writer = stack.enter_context(pyarrow.parquet.ParquetWriter(draft, batch.schema))
             writer.write_table(batch)

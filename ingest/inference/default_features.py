@@ -13,12 +13,16 @@ from features.kinds.estimate import Estimate
 from features.kinds.group import Group
 from features.kinds.number import Grade, Number
 from features.kinds.recent import WeightedMean
+from features.names import free_name
 from features.spec import Spec
 
 MOST_GROUPS = 4  # columns with group statistics; more would make the spec long and buy little
 FEW_LABELS = 8  # with no more labels than this, the trees need no statistics to tell them apart
 DENSE = 10  # sales a label, on average, for effects to be told apart within it
-MOST_CROSSED, MOST_COMPOSITES = 12, 2
+MOST_CROSSED, MOST_COMPOSITES = 12, 2  # each adds to the time of every fit and every prediction
+VARIES = 1.2  # values of a column in each group, on average; with fewer, crossing it only repeats the group
+FEWEST_FOR_SPREAD = 3  # sales; the spread of two is only their difference
+YEARS_FOR_SEASONS = 2  # with fewer, a month cannot be told from a trend
 FEWEST_STEPS = 30  # between dates with sales, for a history to show how prices move
 # Half-lives, in such steps. Only a group with sales on most dates has use for the shortest.
 PACES = {"latest": 0.7, "recent": 4.0, "lasting": 20.0}
@@ -26,16 +30,13 @@ PACES = {"latest": 0.7, "recent": 4.0, "lasting": 20.0}
 
 def default_features(spec: Spec, items: Items) -> dict[str, Feature]:
     features: dict[str, Feature] = {}
-    for wanted, feature in _proposals(spec, items) if set(spec.fields) - {spec.date} else ():
-        name = re.sub(r"\W+", "_", wanted.casefold()).strip("_") or "column"
-        while name in features:
-            name += "_"
-        features[name] = feature
+    for wanted, feature in _proposals(spec, items) if spec.item_fields else ():
+        features[free_name(re.sub(r"\W+", "_", wanted.casefold()).strip("_") or "column", features)] = feature
     return features
 
 
 def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
-    fields = {name: column for name, column in spec.fields.items() if name != spec.date}
+    fields = {name: spec.columns[name] for name in spec.item_fields}
     labels = {name: _variety(items, name) for name, column in fields.items() if column.type == "category"}
     parents = {column.within for column in fields.values()}
     groups = [name for name in labels if labels[name] > FEW_LABELS or name in parents]
@@ -63,7 +64,7 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
         fallback = tuple((parent,) for parent in _lineage(spec, name)[1:])
         yield f"{name}_median_sold", Group(by=(name,), fallback=fallback)
         yield f"{name}_sales", Group(stat="count", by=(name,))
-        yield f"{name}_spread", Group(stat="spread", by=(name,), fallback=fallback, min_sales=3)
+        yield f"{name}_spread", Group(stat="spread", by=(name,), fallback=fallback, min_sales=FEWEST_FOR_SPREAD)
     if spec.date:
         dense = [
             key for key in crosses if fields[key[1]].type != "text" and len(items) >= DENSE * _variety(items, *key)
@@ -76,7 +77,7 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
 
 
 def _variety(items: Items, *key: str) -> int:
-    return len(set(zip(*(items.keys(name).tolist() for name in key), strict=True))) or 1
+    return len(set(zip(*(items.hashes(name).tolist() for name in key), strict=True))) or 1
 
 
 def _lineage(spec: Spec, name: str) -> list[str]:
@@ -89,7 +90,7 @@ def _lineage(spec: Spec, name: str) -> list[str]:
 
 def _varies_within(spec: Spec, items: Items, group: str, name: str) -> bool:
     nested = group in _lineage(spec, name) or name in _lineage(spec, group)
-    return not nested and _variety(items, group, name) > 1.2 * _variety(items, group)
+    return not nested and _variety(items, group, name) > VARIES * _variety(items, group)
 
 
 def _over_time(days: Array, keys: dict[tuple[str, ...], int]) -> Iterator[tuple[str, Feature]]:
@@ -101,5 +102,5 @@ def _over_time(days: Array, keys: dict[tuple[str, ...], int]) -> Iterator[tuple[
         for pace, steps in list(PACES.items())[len(days) < len(distinct) * variety :]:
             name = f"{'_'.join(key) or 'market'}_{pace}_premium"
             yield name, WeightedMean(by=key, half_life=round(steps * step, 1), premium=True)
-    if distinct[-1] - distinct[0] > 2 * 365:
+    if distinct[-1] - distinct[0] > YEARS_FOR_SEASONS * 365:
         yield "month", Calendar(part="month")

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ingest.item_rows import without_accents
+from features.names import without_accents
 
 
 class Words:

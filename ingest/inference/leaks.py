@@ -8,33 +8,37 @@ import numpy as np
 
 from features.columns import Column
 from features.items import Array, Items
-from ingest.inference import keywords as names
+from ingest.inference import keywords
 
-ROWS = 600
+ROWS = 600  # sampled; a leak shows in far fewer
+# Rank correlations with the price. A fee or a total is a leak even with postage in it; any other column has to be the
+# price in all but scale, since a valuation comes close.
+TOO_CLOSE_FOR_MONEY, TOO_CLOSE = 0.9, 0.9995
 FEWEST = 12  # prices that differ; with fewer, chance alone makes columns agree
 
 
-def leaks(columns: Mapping[str, Column], items: Items, prices: Array) -> dict[str, str]:
+def leaks(columns: Mapping[str, Column], items: Items, prices: Array, too_close: float = TOO_CLOSE) -> dict[str, str]:
     """Why each such column is one. A retail price or an estimate is close to the price, but never this close."""
     rows = np.random.default_rng(0).permutation(len(prices))[:ROWS]
     items, prices = items.take(rows), prices[rows]
-    found = {name: "is worked out from the price" for name in columns if names.FROM_THE_PRICE(name)}
+    found = {name: "is worked out from the price" for name in columns if keywords.FROM_THE_PRICE(name)}
     if len(np.unique(prices)) < FEWEST:
         return found
     numbers = {name: items[name] for name, column in columns.items() if column.type == "number"}
     closeness = {name: _closeness(values, prices) for name, values in numbers.items()}
     for name, column in columns.items():
         if column.type == "number":
-            if closeness[name] > (0.9 if names.MONEY(name) else 0.9995) or _is_multiple(numbers[name], prices):
+            limit = TOO_CLOSE_FOR_MONEY if keywords.MONEY(name) else too_close
+            if closeness[name] > limit or _is_multiple(numbers[name], prices):
                 found[name] = "is the price again, or follows from it"
         elif column.type in ("text", "category"):
             if _mentions(items[name], prices) > 0.2 + _mentions(items[name], np.roll(prices, 1)):
                 found[name] = "contains the price"
-            elif names.PRICE(name) and not names.NOT_THE_SALE(name) and _are_bands(items.keys(name), prices):
+            elif keywords.PRICE(name) and not keywords.NOT_THE_SALE(name) and _are_bands(items.hashes(name), prices):
                 found[name] = "is a band of the price"
     # Of two columns that make up the price, such as an area and a price per square metre, the closer to it goes.
     ranked = sorted(
-        numbers, key=lambda name: (not (names.PRICE(name) and not _is_known_before(name)), -closeness[name])
+        numbers, key=lambda name: (not (keywords.PRICE(name) and not _is_known_before(name)), -closeness[name])
     )
     for pair in permutations([name for name in ranked if name not in found][:15], 2):
         a, b = numbers[pair[0]], numbers[pair[1]]
@@ -45,7 +49,7 @@ def leaks(columns: Mapping[str, Column], items: Items, prices: Array) -> dict[st
 
 
 def _is_known_before(name: str) -> bool:
-    return names.NOT_THE_SALE(name) and "per" not in names.words_of(name)
+    return keywords.NOT_THE_SALE(name) and "per" not in keywords.words_of(name)
 
 
 def _closeness(values: Array, prices: Array) -> float:

@@ -6,21 +6,21 @@ import numpy as np
 
 from features.items import Array, Items
 
-MOST_CATEGORIES = 40
-FEWEST_REPEATS = 10
+MOST_CATEGORIES = 40  # every pair is tried
+FEWEST_REPEATS = 10  # pairs of rows with one child; fewer may agree on the parent by chance
 EXPLAINED = 0.85  # of the parent's variety; real files have mislabelled rows, and names that two brands share
 
 
 def parents(items: Items, categories: Sequence[str]) -> dict[str, str]:
     """For each category that nearly determines a coarser one, the nearest such."""
-    keys = {name: items.keys(name) for name in categories[:MOST_CATEGORIES]}
-    codes = {name: np.unique(key, return_inverse=True)[1] for name, key in keys.items()}
+    hashes = {name: items.hashes(name) for name in categories[:MOST_CATEGORIES]}
+    codes = {name: np.unique(own, return_inverse=True)[1] for name, own in hashes.items()}
     sizes = {name: int(code.max()) for name, code in codes.items()}
     found = {}
-    for child in keys:
-        for parent in sorted(keys, key=sizes.__getitem__, reverse=True):
-            both = (keys[child] != 0) & (keys[parent] != 0)
-            is_coarser = sizes[parent] < sizes[child] and both.sum() > np.count_nonzero(keys[child]) / 2
+    for child in hashes:
+        for parent in sorted(hashes, key=sizes.__getitem__, reverse=True):
+            both = (hashes[child] != 0) & (hashes[parent] != 0)
+            is_coarser = sizes[parent] < sizes[child] and both.sum() > np.count_nonzero(hashes[child]) / 2
             if is_coarser and _determines(codes[child][both], codes[parent][both]):
                 found[child] = parent
                 break

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from features.columns import Column
-from features.items import fold
+from features.items import normalise_label
 from features.values.dates import read_date
-from features.values.numbers import read_written, unit_key
+from features.values.numbers import read_number, unit_key
 from features.values.parsers import LONGEST_LABEL, is_blank, read_vector
-from ingest.files.table import Cells, is_empty
-from ingest.inference import keywords as names
+from ingest.files.table import Cells, counted, distinct, is_empty, map_cells
+from ingest.inference import keywords
 
 GLANCE = 400  # values that a test of a column looks at
 FEW = 30  # rows; with fewer, that every value differs says nothing
@@ -41,12 +41,11 @@ _STREET = re.compile(
 
 def share(cells: Cells, test: Callable[[Any], Any]) -> float:
     """The share of the filled cells that pass a test, judged on rows spread through the file."""
-    rows = (
-        np.flatnonzero(~cells.map(is_blank, bool)) if len(cells.distinct) < 20 * GLANCE else np.arange(len(cells.codes))
-    )
+    values = distinct(cells)
+    rows = np.flatnonzero(~map_cells(cells, is_blank, bool)) if len(values) < 20 * GLANCE else np.arange(len(cells))
     codes = Counter(cells.codes[rows[:: max(1, len(rows) // GLANCE)]].tolist())
-    filled = {code: count for code, count in codes.items() if not is_blank(cells.distinct[code])}
-    return sum(count for code, count in filled.items() if test(cells.distinct[code])) / max(1, sum(filled.values()))
+    filled = {code: count for code, count in codes.items() if not is_blank(values[code])}
+    return sum(count for code, count in filled.items() if test(values[code])) / max(1, sum(filled.values()))
 
 
 def _text_share(cells: Cells, test: Callable[[str], Any]) -> float:
@@ -56,13 +55,13 @@ def _text_share(cells: Cells, test: Callable[[str], Any]) -> float:
 def number_of(cell: Any) -> float | None:
     """A cell's size under whichever convention reads it."""
     if isinstance(cell, str):
-        written = read_written(cell.strip())
-        return written and (written.comma if written.point is None else written.point)
+        written = read_number(cell.strip())
+        return written and written.under(None)
     return float(cell) if type(cell) in (int, float) else None
 
 
 def is_named_as_date(name: str) -> bool:
-    return names.DATE(name) or names.words_of(name)[-1:] in (("at",), ("on",), ("day",), ("month",))
+    return keywords.DATE(name) or keywords.words_of(name)[-1:] in (("at",), ("on",), ("day",), ("month",))
 
 
 def date_share(name: str, cells: Cells) -> float:
@@ -74,26 +73,26 @@ def date_share(name: str, cells: Cells) -> float:
         may_be = number is None or (is_named and (20_000 < number < 55_000 or number > 100_000))  # a serial, or compact
         return may_be and bool(read_date(cell))
 
-    return 0 if names.CODE(name) and not is_named else share(cells, is_date)
+    return 0 if keywords.CODE(name) and not is_named else share(cells, is_date)
 
 
 def infer_column(name: str, cells: Cells, distinct_share: float) -> Column:
     """`distinct_share` is of the whole file: 1 if no value repeats."""
-    counts = {cell: rows for cell, rows in zip(cells.distinct, cells.counts, strict=True) if not is_empty(cell)}
+    counts = {cell: rows for cell, rows in counted(cells) if not is_empty(cell)}
     rows = sum(counts.values())
     if not rows:
         return _ignored(UNFILLED)
     if _text_share(cells, _LINK.match) > 0.8:
         return _ignored("links")
     if _text_share(cells, lambda text: len(text) < 60 and _CONTACT.search(text)) > 0.5 or (
-        names.CONTACT(name)
-        and not names.CODE(name)
+        keywords.CONTACT(name)
+        and not keywords.CODE(name)
         and share(cells, lambda cell: len(re.findall(r"\d", str(cell))) > 6) > 0.5
     ):
         return _ignored("personal details")
     if date_share(name, cells) > 0.9:
         return Column(type="date")
-    if len(counts) == 1 and rows == len(cells.codes) >= FEW:
+    if len(counts) == 1 and rows == len(cells) >= FEW:
         return _ignored(CONSTANT)
     if _text_share(cells, lambda text: text[0] + text[-1] in ("[]", "{}")) > 0.9:
         sizes = {len(vector) if (vector := read_vector(cell)) is not None else 0 for cell in list(counts)[:50]}
@@ -102,8 +101,8 @@ def infer_column(name: str, cells: Cells, distinct_share: float) -> Column:
     column = _by_values(name, cells, counts, distinct_share)
     if column.type == "ignore":
         return column
-    words = names.words_of(name)
-    is_later = names.LATER(name) or (not {"days", "time"}.isdisjoint(words) and names.WAIT(name))
+    words = keywords.words_of(name)
+    is_later = keywords.LATER(name) or (not {"days", "time"}.isdisjoint(words) and keywords.WAIT(name))
     note = "may be known only after the sale; if so, ignore it" if is_later else None
     return column.model_copy(update={"show": _is_fit_to_show(name, cells, column), "note": note})
 
@@ -113,28 +112,28 @@ def _ignored(why: str) -> Column:
 
 
 def _by_values(name: str, cells: Cells, counts: dict[Any, int], distinct_share: float) -> Column:
-    rows, words = sum(counts.values()), names.words_of(name)
+    rows, words = sum(counts.values()), keywords.words_of(name)
     is_unique = distinct_share == 1 and rows >= FEW
     is_count = "of" in words or (words[:1] in (("num",), ("no",)) and len(words) > 1)
-    if names.ROW_ID(name) and not is_count and distinct_share > 0.9 and (rows >= FEW or distinct_share == 1):
+    if keywords.ROW_ID(name) and not is_count and distinct_share > 0.9 and (rows >= FEW or distinct_share == 1):
         return _ignored("a row id")
     if _is_number(cells, len(counts)):
         is_whole = share(cells, lambda cell: (number_of(cell) or 0) % 1 == 0) == 1
         if is_whole and _counts_rows(name, cells):
             return _ignored("a row number")
-        is_code = (names.CODE(name) or words[-1:] in (("no",), ("nr",), ("number",))) and "year" not in words
+        is_code = (keywords.CODE(name) or words[-1:] in (("no",), ("nr",), ("number",))) and "year" not in words
         has_zeros = _text_share(cells, re.compile(r"0\d+$").match) > 0.01
         if not (has_zeros or (is_code and (is_whole or "model" not in words))) or is_count:
             return Column(type="number")
     if levels := _levels(counts):
         return Column(type="grade", levels=levels)
-    if names.PERSON(name) and rows >= FEW and len(counts) > rows / 2:
+    if keywords.PERSON(name) and rows >= FEW and len(counts) > rows / 2:
         return _ignored("personal details")
-    if names.PLACE(name) or names.PERSON(name) or _text_share(cells, _STREET.search) > 0.5:
+    if keywords.PLACE(name) or keywords.PERSON(name) or _text_share(cells, _STREET.search) > 0.5:
         return _ignored("different on every row") if is_unique else Column(type="category")
     is_wordy = _text_share(cells, lambda text: len(re.findall(r"[^\W\d_]{2,}", text)) >= 3 or _is_unspaced(text)) > 0.4
-    is_varied = len(counts) > 0.3 * rows or (len(counts) >= 1000 and not names.CODE(name))
-    is_title = names.TITLE(name) and (len(counts) > 200 or is_varied)
+    is_varied = len(counts) > 0.3 * rows or (len(counts) >= 1000 and not keywords.CODE(name))
+    is_title = keywords.TITLE(name) and (len(counts) > 200 or is_varied)
     if (
         is_title
         or (is_wordy and is_varied and rows >= FEW)
@@ -149,47 +148,49 @@ def _is_unspaced(text: str) -> bool:
     return len(text) > 8 and max(text) >= "\u3040"
 
 
-def _is_number(cells: Cells, distinct: int) -> bool:
+def _is_number(cells: Cells, variety: int) -> bool:
     """A few values that are not numbers are slips. Many among few, as with sizes 38, 40 and XL, make a category."""
     units: Counter[str] = Counter()
 
     def count_unit(text: str) -> None:
-        if (written := read_written(text)) and written.unit:
+        if (written := read_number(text)) and written.unit:
             units[unit_key(written.unit)] += 1
 
     _text_share(cells, count_unit)
     usual = max(units, key=units.__getitem__, default="")
 
     def fits(cell: Any) -> bool:
-        written = read_written(cell.strip()) if isinstance(cell, str) else None
+        written = read_number(cell.strip()) if isinstance(cell, str) else None
         return unit_key(written.unit or usual) == usual if written else number_of(cell) is not None
 
     numbers = share(cells, fits)
-    return numbers > 0.8 and (distinct > 25 or (1 - numbers) * min(len(cells.codes), GLANCE) < 2.5 or numbers > 0.98)
+    return numbers > 0.8 and (variety > 25 or (1 - numbers) * min(len(cells), GLANCE) < 2.5 or numbers > 0.98)
 
 
 def _counts_rows(name: str, cells: Cells) -> bool:
-    steps = np.diff(cells.map(lambda cell: number_of(cell) or 0, float))
-    is_unnamed = names.words_of(name) in (("column",), ("unnamed",)) and len(cells.distinct) > len(steps) / 2
-    return is_unnamed or bool(len(steps) >= FEW and np.mean(np.abs(steps) == 1) > 0.9 and len(cells.distinct) > FEW)
+    steps = np.diff(map_cells(cells, lambda cell: number_of(cell) or 0, float))
+    is_unnamed = keywords.words_of(name) in (("column",), ("unnamed",)) and len(distinct(cells)) > len(steps) / 2
+    return is_unnamed or bool(len(steps) >= FEW and np.mean(np.abs(steps) == 1) > 0.9 and len(distinct(cells)) > FEW)
 
 
 def _levels(counts: dict[Any, int]) -> tuple[str, ...]:
     if not 3 <= len(counts) <= 50:
         return ()
-    spellings = {fold(str(cell)): " ".join(str(cell).split()) for cell in sorted(counts, key=counts.__getitem__)}
+    spellings = {
+        normalise_label(str(cell)): " ".join(str(cell).split()) for cell in sorted(counts, key=counts.__getitem__)
+    }
     rungs = {_RUNGS.get(folded.removesuffix(" condition"), -1): spelling for folded, spelling in spellings.items()}
     return tuple(rungs[rung] for rung in sorted(rungs)) if -1 not in rungs and len(rungs) == len(spellings) >= 3 else ()
 
 
 def _is_fit_to_show(name: str, cells: Cells, column: Column) -> bool:
     """Free text may name anyone, and a bare `name` may be a person's."""
-    if column.type == "text" or names.PERSON(name) or names.PLACE(name) or names.CONTACT(name):
+    if column.type == "text" or keywords.PERSON(name) or keywords.PLACE(name) or keywords.CONTACT(name):
         return False
     if column.type == "number":  # exact coordinates, under any name
         return share(cells, lambda cell: abs(size := number_of(cell) or 0) <= 180 and round(size, 3) != size) < 0.5
-    is_personal = any(isinstance(cell, str) and _CONTACT.search(cell) for cell in cells.distinct)
+    is_personal = any(isinstance(cell, str) and _CONTACT.search(cell) for cell in distinct(cells))
     is_place = (
         _text_share(cells, lambda text: _STREET.search(text) or re.search(r"\d\.\d{4,}, ?-?\d+\.\d{4}", text)) > 0.1
     )
-    return not (is_personal or is_place or names.words_of(name) in (("name",), ("nom",), ("nombre",), ("имя",)))
+    return not (is_personal or is_place or keywords.words_of(name) in (("name",), ("nom",), ("nombre",), ("имя",)))

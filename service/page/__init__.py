@@ -4,11 +4,11 @@ from pathlib import Path
 
 import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import FileResponse
 
-from monitoring import charts as plots
+from monitoring import charts
 
-_FILES = {path.name: path for path in (*Path(__file__).with_name("static").iterdir(), plots.plotly_js())}
+_FILES = {path.name: path for path in (*Path(__file__).with_name("static").iterdir(), charts.plotly_js())}
 # plotly.js adds its rules to an empty <style>. Its sheet for maps, which the page has none of, stays blocked.
 _EMPTY = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
 _HEADERS = {
@@ -27,13 +27,13 @@ def index(request: Request) -> Response:
 
 @router.get("/page/look.js")
 def look() -> Response:
-    shared = orjson.dumps({"colours": plots.COLOURS, "template": plots.TEMPLATE, "config": plots.CONFIG})
+    shared = orjson.dumps({"colours": charts.COLOURS, "template": charts.TEMPLATE, "config": charts.CONFIG})
     return Response(b"export const { colours, template, config } = %b;" % shared, 200, _HEADERS, "text/javascript")
 
 
 @router.get("/page/colours.css")
 def colours() -> Response:
-    variables = "".join(f"--{name}: {colour};" for name, colour in plots.COLOURS.items())
+    variables = "".join(f"--{name}: {colour};" for name, colour in charts.COLOURS.items())
     return Response(f":root {{{variables}}}", 200, _HEADERS, "text/css")
 
 
@@ -41,6 +41,8 @@ def colours() -> Response:
 def page_file(request: Request, name: str) -> Response:
     if name not in _FILES:
         raise HTTPException(404)
-    response = StaticFiles().file_response(_FILES[name], _FILES[name].stat(), request.scope)
-    response.headers.update(_HEADERS)
-    return response
+    response = FileResponse(_FILES[name], headers=_HEADERS, stat_result=_FILES[name].stat())
+    tag = response.headers["ETag"]
+    return (
+        Response(None, 304, _HEADERS | {"ETag": tag}) if tag in request.headers.get("If-None-Match", "") else response
+    )

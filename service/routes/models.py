@@ -1,15 +1,13 @@
 """The live model, its features and the other versions."""
 
 from datetime import UTC, datetime
-from typing import cast
 
 from fastapi import APIRouter, Request
 
-from features.items import today
+from features.items import SECONDS_A_DAY, today
 from features.spec import Spec
-from service.answers import Features, ItemField, LiveModel, Promoted, Version, Versions
-from service.live import Live
-from service.serving import Served
+from service.answers import Features, ItemField, LiveModel, Promoted, Versions
+from service.worker import worker_of
 from store import registry
 
 router = APIRouter(prefix="/v1", tags=["Models"])
@@ -17,8 +15,8 @@ router = APIRouter(prefix="/v1", tags=["Models"])
 
 @router.get("/features", summary="Each feature, in plain English")
 def features(request: Request) -> Features:
-    live: Live = request.app.state.serving.require().live
-    spec, shares = live.model.spec, live.model.card["importance"]
+    live = worker_of(request).serving.require().live
+    spec, shares = live.model.spec, live.model.card.importance
     return {
         "model_version": live.version,
         "features": [
@@ -36,13 +34,13 @@ def features(request: Request) -> Features:
 
 @router.get("/model", summary="The live model: its fields, scores, age and market")
 def live_model(request: Request) -> LiveModel:
-    served: Served = request.app.state.serving.require()
+    served = worker_of(request).serving.require()
     live = served.live
     spec, created_at = live.model.spec, served.created_at
     return {
         "version": live.version,
         "created_at": created_at,
-        "age_days": round((datetime.now(UTC) - datetime.fromisoformat(created_at)).total_seconds() / 86_400, 2),
+        "age_days": round((datetime.now(UTC) - datetime.fromisoformat(created_at)).total_seconds() / SECONDS_A_DAY, 2),
         "price": spec.price,
         "date": spec.date,
         "currency": spec.currency,
@@ -58,13 +56,13 @@ def live_model(request: Request) -> LiveModel:
 
 @router.get("/models", summary="Every version, oldest first")
 def versions(request: Request) -> Versions:
-    return {"models": cast(list[Version], registry.list_models(request.app.state.database))}
+    return {"models": registry.list_models(worker_of(request).database)}
 
 
 @router.post("/models/{version}/promote", summary="Make a version the live one")
 def promote(request: Request, version: int) -> Promoted:
-    registry.promote(request.app.state.database, version)
-    request.app.state.serving.refresh()  # the other workers follow at their next poll
+    registry.promote(worker_of(request).database, version)
+    worker_of(request).serving.refresh()  # the other workers follow at their next poll
     return {"version": version, "live": True}
 
 

@@ -8,11 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BeforeValidator
 
 from features.items import Items
-from monitoring.logged_report import LONGEST_WINDOW, USUAL_WINDOW, logged_report
+from monitoring.logged_report import LONGEST_WINDOW, USUAL_WINDOW
 from monitoring.report import Report, items_report
 from service.bodies import listed, read_each
 from service.openapi import body
 from service.serving import Served
+from service.worker import worker_of
 
 # On its own, pydantic would read a bare number such as 2026 as seconds since 1970.
 Moment = Annotated[datetime, BeforeValidator(datetime.fromisoformat)]
@@ -28,12 +29,12 @@ def check_traffic(
     ] = None,
     since: Annotated[Moment | None, Query(description="Items priced and sales made from then on, in UTC")] = None,
 ) -> Report:
-    return logged_report(request.app.state.database, request.app.state.serving.require().live, last, since)
+    return worker_of(request).serving.skew_report(last, since)
 
 
 @router.post("", summary="Check these items, without logging them", openapi_extra=body("Items"))
 async def check_items(request: Request) -> Report:
-    return await run_in_threadpool(_report_on, request.app.state.serving.require(), await request.body())
+    return await run_in_threadpool(_report_on, worker_of(request).serving.require(), await request.body())
 
 
 def _report_on(served: Served, content: bytes) -> Report:

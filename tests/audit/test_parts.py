@@ -3,16 +3,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit.association import Line, explained, near_copies
+from audit.association import Variable, explained, near_copies
 from audit.importance import Shuffler, shuffled_items
-from audit.shadows import with_shadows
 from audit.significance import difference, holm
-from audit.study import folds
+from audit.study import with_shadows
 from audit.suggestions import candidates
 from audit.variants import without_columns, without_features
 from features.kinds.group import Group
 from features.kinds.number import Ratio
 from tests.markets import watch_sales, watch_spec
+from training.splits import successive_hold_outs
 
 SPEC, SALES = watch_spec(), watch_sales(400)
 
@@ -21,8 +21,8 @@ def test_intervals_hold_their_level_when_seeds_and_neighbours_err_together():
     rng = np.random.default_rng(0)
     misses = 0
     for _ in range(400):
-        gaps = rng.normal(size=(4, 300)) + rng.normal(size=60).repeat(5) + rng.normal(0, 0.1, (4, 1))
-        low, high = difference(gaps).interval()
+        paired = rng.normal(size=(4, 300)) + rng.normal(size=60).repeat(5) + rng.normal(0, 0.1, (4, 1))
+        low, high = difference(paired).interval()
         misses += not low < 0 < high
     assert 0.02 < misses / 400 < 0.075
 
@@ -37,8 +37,8 @@ def test_near_copies_are_grouped_but_nested_labels_and_ids_are_not():
     numbers = {"mm": size, "inches": np.where(model < 3, np.nan, -size), "same": size * 0, "empty": size * np.nan}
     labels = {"model": model, "code": rng.permutation(60)[model], "brand": model // 15}
     labels |= {"id": rng.permutation(1000), "url": rng.permutation(1000)}
-    lines = {name: Line(values, name in labels) for name, values in (numbers | labels).items()}
-    groups = near_copies([*lines, "title"], lines)
+    variables = {name: Variable(values, name in labels) for name, values in (numbers | labels).items()}
+    groups = near_copies([*variables, "title"], variables)
     assert [group for group in groups if len(group) > 1] == [("mm", "inches"), ("model", "code")]
     assert ("title",) in groups
 
@@ -47,8 +47,8 @@ def test_the_univariate_screen_gives_an_id_no_credit():
     rng = np.random.default_rng(0)
     size, ids = rng.normal(size=2000), rng.integers(1500, size=2000)
     prices = size + rng.normal(size=2000)
-    for values, labelled, wanted in ((size, False, 0.5), (ids, True, 0)):
-        known, new = Line(values[:1000], labelled), Line(values[1000:], labelled)
+    for values, is_label, wanted in ((size, False, 0.5), (ids, True, 0)):
+        known, new = Variable(values[:1000], is_label), Variable(values[1000:], is_label)
         assert explained(known, prices[:1000], new, prices[1000:]) == pytest.approx(wanted, abs=0.06)
 
 
@@ -65,10 +65,10 @@ def test_shuffling_a_nested_column_makes_no_new_kind_of_item(column):
 
 def test_a_price_feature_that_is_the_same_for_every_item_has_no_importance(model):
     sales, name = watch_sales(800, seed=1), "reference_median_sold"
-    matrix, recall, _ = model.frozen(sales.items)
+    matrix, lookup, _ = model.frozen(sales.items)
     matrix[:, model.state.slices[name]] = np.median(sales.prices)
     shuffler = Shuffler(model, 2, np.random.default_rng(0))
-    constant, estimate = np.abs(shuffler.features([(name,), ("estimate",)], matrix, recall, np.log(sales.prices)))
+    constant, estimate = np.abs(shuffler.features([(name,), ("estimate",)], matrix, lookup, np.log(sales.prices)))
     assert constant.mean() < 0.01 * estimate.mean()
 
 
@@ -90,7 +90,7 @@ def test_a_dropped_feature_takes_its_readers_but_not_its_column():
 
 
 def test_dated_folds_are_judged_on_later_sales_and_none_twice():
-    pairs = folds(SPEC, SALES, 0)
+    pairs = successive_hold_outs(SPEC, SALES, 4, 0)
     assert all(earlier.days.max() < later.days.min() for earlier, later in pairs)
     judged = np.concatenate([later.ids for _, later in pairs])
     assert len(set(judged)) == len(judged)

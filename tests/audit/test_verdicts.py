@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 
-from audit.ablation import Refit, ablate, compare, quote
+from audit.ablation import Refit, ablate, compare, held_out_ranges
 from audit.report import audit
 from audit.suggestions import suggest
 from audit.verdicts import likely_leaks
@@ -20,7 +20,7 @@ from features.kinds.estimate import Estimate
 from features.kinds.group import Group
 from features.kinds.number import Number
 from features.spec import Spec
-from training.scoring import split
+from training.splits import hold_out
 
 
 class InSample(Category):
@@ -30,8 +30,8 @@ class InSample(Category):
     kind: str  # with no default it is not registered, so other tests do not meet it
 
     def fit(self, history):
-        log_prices = np.log(self.prices[history.rows.items["serial"].astype(int)])
-        return super().fit(History(history.rows, log_prices, log_prices))
+        log_prices = np.log(self.prices[history.context.items["serial"].astype(int)])
+        return super().fit(History(history.context, log_prices, log_prices))
 
     @property
     def is_price(self):
@@ -97,8 +97,8 @@ def test_an_in_sample_encoder_is_worse_and_the_same_spec_is_inconclusive(leaky):
 
 def test_the_same_spec_with_other_seeds_is_inconclusive():
     spec, sales, _ = planted(500, 0, 2)
-    earlier, held_out = split(spec, sales)
-    ranges = np.array([quote(Refit(spec, earlier, held_out, seed)) for seed in range(8)])
+    earlier, held_out = hold_out(spec, sales)
+    ranges = np.array([held_out_ranges(Refit(spec, earlier, held_out, seed)) for seed in range(8)])
     change = compare(held_out.prices, ranges[:4], ranges[4:])
     assert change.mean != 0
     assert change.verdict == "inconclusive"
@@ -127,7 +127,7 @@ def test_a_suggestion_finds_a_planted_ratio_without_seeing_the_sales_that_judge_
     assert [proposal.features[name].kind for name in suggestion.added] == ["ratio"]
     assert suggestion.judgement.variants[0].change.verdict == "better"
 
-    judging = np.isin(sales.ids, split(spec, sales)[1].ids)
+    judging = np.isin(sales.ids, hold_out(spec, sales).held_out.ids)
     other, misled = suggest(spec, replace(sales, prices=np.where(judging, sales.prices[::-1], sales.prices)))
     assert other == proposal
     assert misled.judgement.variants[0].change.verdict != "better"

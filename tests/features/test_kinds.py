@@ -50,7 +50,7 @@ def test_number_and_grade_are_read_as_they_stand(frames):
     assert computed(frames, it={"kind": "grade", "column": "condition"}).tolist() == ranks
 
 
-def test_native_codes_keep_labels_apart_and_give_strangers_one_code(frames):
+def test_native_codes_keep_labels_apart_and_give_unseen_ones_one_code(frames):
     codes, brands = computed(frames, it={"kind": "category", "column": "brand"}), frames[1].brand
     assert np.isnan(codes[brands.isna()]).all()
     assert set(codes[brands == "Never seen"]) == {0}

@@ -11,8 +11,10 @@ from features.columns import Column
 from features.errors import BadInput
 from features.items import today
 from features.spec import Spec
-from features.values import ItemReader, parser, shown, stored_items
 from features.values.numbers import number_text
+from features.values.parsers import parser, to_json
+from features.values.readers import ItemReader, SaleReader
+from features.values.sales import stored_items
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 COLUMNS = {
@@ -33,7 +35,7 @@ def number(text, **settings):
 
 def day(value, order=None):
     column = Column(type="date", order=order)
-    return shown(column, parser("day", column)(value))
+    return to_json(column, parser("day", column)(value))
 
 
 @pytest.mark.parametrize(
@@ -161,7 +163,7 @@ def test_a_bad_item_is_refused_with_the_cause(item, message):
 
 
 def test_a_sale_is_dated_today_and_keeps_no_ignored_column():
-    sale = READER.read_sale({"price": "1.299 €", "sale_id": 12, "Reference": "A", "email": "a@example.com"})
+    sale = SaleReader(SPEC).read({"price": "1.299 €", "sale_id": 12, "Reference": "A", "email": "a@example.com"})
     assert sale == (1299, today(), "12", None, {"reference": "A"}, None)
 
 
@@ -176,7 +178,7 @@ def test_a_sale_is_dated_today_and_keeps_no_ignored_column():
 )
 def test_what_is_no_sale_is_refused(extra, message):
     with pytest.raises(BadInput, match=message):
-        READER.read_sale({"price": 5, "Reference": "A"} | extra)
+        SaleReader(SPEC).read({"price": 5, "Reference": "A"} | extra)
 
 
 def test_stored_values_follow_a_change_of_type():

@@ -13,8 +13,7 @@ from store.sales import add_sales, stored_rows
 from store.specs import last_spec, save_spec
 from tests.databases import new_postgres_database
 from tests.markets import watch_frame, watch_spec
-from tests.store.shop import record
-from tests.store.test_registry import add_live
+from tests.store.shop import add_live, record
 from tests.store.test_sales import sale
 
 

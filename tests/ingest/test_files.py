@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from features.errors import BadInput
-from ingest.files import reading as formats
-from ingest.files import source
+from ingest.files import reading, source
 from tests.markets import watch_frame
 from tests.shops import Shop
 
@@ -117,7 +116,7 @@ def test_the_size_limit_holds_after_decompression(shop, monkeypatch):
 
 
 def test_a_file_with_too_many_rows_is_refused(shop, monkeypatch):
-    monkeypatch.setattr(formats, "MOST_ROWS", 59)
+    monkeypatch.setattr(reading, "MOST_ROWS", 59)
     with pytest.raises(BadInput, match="limit of 59 rows"):
         shop.take(CLEAN)
 

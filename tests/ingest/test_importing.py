@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from features.errors import BadInput
-from features.values import ItemReader
 from features.values.dates import iso
+from features.values.readers import SaleReader
 from ingest.exporting import export_sales
 from ingest.files.writing import WRITES
 from store.registry import add_model, promote
@@ -208,7 +208,7 @@ def test_an_export_imports_back_unchanged(shop, suffix):
     target, other = shop.folder / f"out{suffix}", Shop(shop.folder / "other")
     with shop.database() as database:
         sent = [{"brand": "Z", "price": 1.125, "sale_id": "s1"}, {"brand": "Y", "price": 2}]
-        add_sales(database, map(ItemReader(shop.spec).read_sale, sent), "http")
+        add_sales(database, map(SaleReader(shop.spec).read, sent), "http")
         assert export_sales(database, shop.spec, target) == 5
     other.spec_path.write_text(shop.spec_path.read_text())
     other.take_files(target)

@@ -4,20 +4,20 @@ from datetime import UTC, datetime
 
 import pytest
 
-from features import pipeline
+from features import feature
 from features.spec import Spec
-from features.values import ItemReader
+from features.values.readers import SaleReader
 from monitoring.logged_report import logged_report
 from pricing.market import follow
 from service.live import current
 from service.prediction_log import PredictionLog
-from store.registry import add_model, promote
+from store.registry import Loaded, add_model, promote
 from store.sales import add_sales
 from store.tables import models
 from tests.markets import sales_of, watch_frame, watch_spec
 from tests.servers import stock, watch_records
 from tests.traffic import items_to_price, quote
-from training.fitting import fit_model
+from training.learning import learn
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def narrow():
     settings["columns"] |= {"size_mm": {"type": "ignore"}, "sold_at": {"type": "ignore"}}
     settings["features"] = {"estimate": {"kind": "estimate", "of": ["brand", "model", "reference", "title"]}}
     spec = Spec.from_dict(settings)
-    return fit_model(spec, sales_of(spec, watch_frame(1200)))
+    return learn(spec, sales_of(spec, watch_frame(1200))).model
 
 
 def serve(database, live, bodies):
@@ -43,8 +43,12 @@ def serve(database, live, bodies):
     return answers
 
 
+def report_on(database, live, **window):
+    return logged_report(database, Loaded(live.version, live.model), live.market, **window)
+
+
 def report_sales(database, live, sales):
-    add_sales(database, map(ItemReader(live.model.spec).read_sale, sales), "test")
+    add_sales(database, map(SaleReader(live.model.spec).read, sales), "test")
     return current(database)
 
 
@@ -56,7 +60,7 @@ def later_sales(rows, factor=1.0):
 
 
 def test_an_empty_log_gives_no_verdict_but_lists_the_features(database, live):
-    report = logged_report(database, live)
+    report = report_on(database, live)
     assert (report.status, report.rows, report.outcomes.coverage) == ("not_enough_data", 0, None)
     assert {finding.name for finding in report.features} == set(live.model.spec.features)
 
@@ -66,7 +70,7 @@ def test_last_and_since_choose_the_window(database, live):
     between = datetime.now(UTC)
     serve(database, live, items_to_price(150, seed=2))
     windows = [{}, {"last": 150}, {"since": between}, {"since": between.replace(tzinfo=None), "last": 5}]
-    reports = [logged_report(database, live, **window) for window in windows]
+    reports = [report_on(database, live, **window) for window in windows]
     assert [(report.status, report.rows) for report in reports] == [
         ("drift", 350),
         ("ok", 150),
@@ -82,7 +86,7 @@ def test_a_worker_with_altered_feature_state_is_caught_by_its_own_report(databas
     faulty = replace(live, model=replace(live.model, state=replace(live.model.state, learned=learned)))
     serve(database, live, items_to_price(150))
     serve(database, faulty, items_to_price(50, seed=2))
-    report = logged_report(database, faulty)
+    report = report_on(database, faulty)
     assert (report.status, report.replay.mismatched, report.replay.features) == ("skew", 50, {"brand_median_sold": 50})
     assert (report.features[0].name, report.features[0].status) == ("brand_median_sold", "skew")
 
@@ -91,9 +95,9 @@ def test_a_past_answer_is_reproduced_from_the_sales_recorded_by_then(database, l
     moved = report_sales(database, live, later_sales(200, 1.3))
     serve(database, moved, items_to_price(50))
     backdated = report_sales(database, live, later_sales(300, 0.7))
-    assert (backdated.revision > moved.revision, logged_report(database, backdated).replay.mismatched) == (True, 0)
+    assert (backdated.revision > moved.revision, report_on(database, backdated).replay.mismatched) == (True, 0)
     serve(database, replace(backdated, market=follow(live.model)), items_to_price(20))
-    replay = logged_report(database, backdated).replay
+    replay = report_on(database, backdated).replay
     assert (replay.mismatched, replay.ranges, replay.features) == (20, 20, {})
 
 
@@ -102,9 +106,9 @@ def test_a_request_is_replayed_as_of_its_own_day(database, live, narrow, monkeyp
     promote(database, add_model(database, narrow))
     undated = report_sales(database, current(database), later_sales(200, 1.3))
     serve(database, undated, items_to_price(20))
-    next_year = pipeline.today() + 400
-    monkeypatch.setattr(pipeline, "today", lambda: next_year)
-    replay = logged_report(database, undated).replay
+    next_year = feature.today() + 400
+    monkeypatch.setattr(feature, "today", lambda: next_year)
+    replay = report_on(database, undated).replay
     assert (replay.checked, replay.mismatched) == (40, 0)
 
 
@@ -113,10 +117,10 @@ def test_a_window_may_span_versions(database, live, narrow):
     promote(database, add_model(database, narrow))
     second = current(database)
     serve(database, second, items_to_price(130, seed=2))
-    report = logged_report(database, second)
+    report = report_on(database, second)
     assert (report.status, report.model_version, report.compared, report.replay.checked) == ("ok", 2, 250, 250)
     # The second version logged no sizes, which the first must not take for missing ones.
-    back = logged_report(database, live)
+    back = report_on(database, live)
     assert (back.status, back.rows, back.compared, back.replay.checked) == ("ok", 250, 120, 250)
 
 
@@ -126,25 +130,25 @@ def test_a_damaged_earlier_version_leaves_the_rest_of_the_report(database, live)
     serve(database, current(database), items_to_price(120))
     with database.write() as connection:
         connection.execute(models.update().where(models.c.version == 1).values(saved=b"damaged"))
-    report = logged_report(database, current(database))
+    report = report_on(database, current(database))
     assert (report.status, report.rows, report.replay.checked) == ("ok", 130, 120)
 
 
 def test_a_sale_is_judged_by_the_range_that_its_id_was_quoted(database, live):
     sales = later_sales(200)
-    ids, ranges = serve(database, live, items_to_price(200, seed=5))  # quotes for other items, so they mostly miss
-    inside = [low <= sale["price"] <= high for sale, (low, _, high) in zip(sales, ranges.prices, strict=True)]
+    ids, priced = serve(database, live, items_to_price(200, seed=5))  # quotes for other items, so they mostly miss
+    inside = [low <= sale["price"] <= high for sale, (low, _, high) in zip(sales, priced.ranges, strict=True)]
     live = report_sales(database, live, [sale | {"prediction_id": id} for sale, id in zip(sales, ids, strict=True)])
-    report = logged_report(database, live)
+    report = report_on(database, live)
     assert (report.status, report.outcomes.status, report.outcomes.quoted) == ("drift", "drift", 200)
     assert report.outcomes.coverage == pytest.approx(sum(inside) / 200)
 
 
 def test_a_sale_without_a_known_id_is_judged_by_a_range_that_never_saw_it(database, live):
     sales = [sale | {"prediction_id": "expired"} for sale in later_sales(300)]
-    outcomes = logged_report(database, report_sales(database, live, sales)).outcomes
+    outcomes = report_on(database, report_sales(database, live, sales)).outcomes
     assert (outcomes.status, outcomes.sales, outcomes.quoted, len(outcomes.over_time)) == ("ok", 300, 0, 10)
     jump = [sale | {"sold_at": "2025-02-01"} for sale in later_sales(300, 2.0)]
-    outcomes = logged_report(database, report_sales(database, live, jump), since=datetime(2025, 2, 1)).outcomes
+    outcomes = report_on(database, report_sales(database, live, jump), since=datetime(2025, 2, 1)).outcomes
     assert (outcomes.status, outcomes.sales) == ("drift", 300)
     assert outcomes.above > 0.9

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from features.spec import Spec
-from monitoring.histogram import Tally, shift
+from monitoring.histogram import shift
 from monitoring.report import MOST_COMPARED, items_report
+from pricing.version import Tally
 from tests.markets import sales_of, watch_frame, watch_spec
-from training.fitting import fit_model
+from training.learning import learn
 
 PART = np.arange(300) % 5 < 2
 
@@ -63,7 +64,7 @@ def odd():
         "cost_again": {"kind": "ratio", "of": "cost", "to": "constant"},
     }
     spec = Spec.from_dict(settings)
-    return fit_model(spec, sales_of(spec, with_odd_columns(watch_frame(1000, dated=False), 0)))
+    return learn(spec, sales_of(spec, with_odd_columns(watch_frame(1000, dated=False), 0))).model
 
 
 @pytest.mark.parametrize("rows", [100, 300, 3000])
@@ -138,7 +139,7 @@ def test_a_dated_market_is_expected_to_go_on_changing_as_it_has():
         return frame.assign(size_mm=frame.size_mm + 12 * np.linspace(first, last, len(frame)))
 
     spec = watch_spec()
-    fitted = fit_model(spec, sales_of(spec, trending(watch_frame(3000), 0, 1)))
+    fitted = learn(spec, sales_of(spec, trending(watch_frame(3000), 0, 1))).model
     later = trending(traffic(1000), 1, 1.05)
     assert named(check(fitted, later).columns, "size_mm").psi > 0.1
     assert check(fitted, later).status == "ok"
@@ -155,7 +156,7 @@ def test_columns_that_no_longer_go_together_show_in_the_feature_that_joins_them(
     settings["columns"]["lug_mm"] = {"type": "number"}
     settings["features"]["shape"] = {"kind": "ratio", "of": "lug_mm", "to": "size_mm"}
     spec = Spec.from_dict(settings)
-    report = check(fit_model(spec, sales_of(spec, paired(watch_frame(600), 1))), paired(traffic(500), -1))
+    report = check(learn(spec, sales_of(spec, paired(watch_frame(600), 1))).model, paired(traffic(500), -1))
     assert (report.status, in_drift(report.columns), in_drift(report.features)) == ("drift", [], ["shape"])
 
 

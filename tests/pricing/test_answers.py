@@ -9,7 +9,7 @@ import orjson
 import pytest
 
 from features.errors import GoingrateError
-from pricing.comparables import comparables
+from pricing.comparables import find_comparables
 from pricing.evidence import evidence, warnings
 from pricing.explanation import explain
 from pricing.market import follow
@@ -34,26 +34,26 @@ def odd_items(model):
 
 
 def test_ranges_are_positive_finite_and_ordered(model, odd_items):
-    ranges = predict(model, odd_items).prices
+    ranges = predict(model, odd_items).ranges
     assert np.isfinite(ranges).all()
     assert (np.diff(ranges, prepend=0) > 0).all()
 
 
 def test_an_item_gets_the_same_numbers_in_any_batch(model, odd_items):
     market = follow(model, watch_sales(100, 4))
-    alone = [predict(model, odd_items.take(slice(row, row + 1)), market).prices[0] for row in range(len(odd_items))]
-    np.testing.assert_array_equal(alone, predict(model, odd_items, market).prices)
+    alone = [predict(model, odd_items.take(slice(row, row + 1)), market).ranges[0] for row in range(len(odd_items))]
+    np.testing.assert_array_equal(alone, predict(model, odd_items, market).ranges)
 
 
 def test_case_and_spacing_make_no_new_label(model):
     brand = item(model)["brand"][0]
     np.testing.assert_array_equal(
-        predict(model, item(model, brand=f" {brand.upper()}")).prices, predict(model, item(model)).prices
+        predict(model, item(model, brand=f" {brand.upper()}")).ranges, predict(model, item(model)).ranges
     )
 
 
 def test_a_saved_model_answers_as_before(model, odd_items):
-    np.testing.assert_array_equal(predict(load(save(model)), odd_items).prices, predict(model, odd_items).prices)
+    np.testing.assert_array_equal(predict(load(save(model)), odd_items).ranges, predict(model, odd_items).ranges)
     assert save(load(save(model))) == save(model)
 
 
@@ -99,7 +99,7 @@ def test_warnings_name_what_is_doubtful(model, changes, wanted):
 
 def test_effects_reconcile_with_the_price(model, odd_items):
     market, items = follow(model, watch_sales(100, 4)), odd_items.take(slice(30))
-    for found, (_, middle, _) in zip(explain(model, market, items), predict(model, items, market).prices, strict=True):
+    for found, (_, middle, _) in zip(explain(model, market, items), predict(model, items, market).ranges, strict=True):
         product = np.prod([effect["factor"] for effect in found["effects"]])
         assert found["base"] * product * found["market"] == pytest.approx(middle)
 
@@ -113,7 +113,7 @@ def test_a_better_condition_is_credited_to_condition(model):
 
 
 def test_comparables_are_like_the_item_and_show_only_what_is_fit_to_show(model):
-    (found,) = comparables(model, follow(model), item(model), 3)
+    (found,) = find_comparables(model.comparables, follow(model), item(model), 3)
     assert [sale["item"]["reference"] for sale in found] == [item(model)["reference"][0]] * 3
     assert set(found[0]["item"]) == {"brand", "model", "reference", "condition", "size_mm"}
     assert (found[0]["price"], found[0]["sold_at"]) == tuple(watch_frame(1200).iloc[-1][["price", "sold_at"]])
@@ -122,15 +122,15 @@ def test_comparables_are_like_the_item_and_show_only_what_is_fit_to_show(model):
 def test_comparables_take_in_new_sales_and_leave_out_withdrawn_ones(model):
     frame = watch_frame(1200).tail(1)
     new = sales_of(model.spec, frame.assign(price=frame.price + 0.5, sold_at="2025-01-02"), first_id=1201)
-    (found,) = comparables(model, follow(model, new, gone=[1200]), item(model), 5)
+    (found,) = find_comparables(model.comparables, follow(model, new, ended_ids=[1200]), item(model), 5)
     assert found[0]["price"] == frame.price.item() + 0.5
     assert frame.price.item() not in [sale["price"] for sale in found]
 
 
 def test_a_batch_in_cents_is_told_from_a_typo(model):
     sales = watch_sales(60, 5)
-    assert "times what such items sell for" in wrong_unit(model, replace(sales, prices=sales.prices * 100))
-    assert "1/" in wrong_unit(model, replace(sales, prices=sales.prices / 100))
+    assert "times what such items sell for" in wrong_unit(model, replace(sales, prices=sales.prices * 100)).sentence
+    assert "1/" in wrong_unit(model, replace(sales, prices=sales.prices / 100)).sentence
     assert wrong_unit(model, replace(sales, prices=sales.prices * np.r_[100, np.ones(59)])) is None
 
 

@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from training.boosting import COMMON, flatten
+from training.boosting import COMMON, to_forest
 
 
 def awkward(rng, rows, always_missing_somewhere):
@@ -23,4 +23,4 @@ def test_the_walk_equals_lightgbm_with_missing_values_and_categories(seed):
     data = lightgbm.Dataset(inputs, targets * (seed > 0), categorical_feature=[4, 5])  # seed 0 grows a lone leaf
     booster = lightgbm.train(settings, data, int(rng.integers(1, 40)))
     probes = np.r_[awkward(rng, 500, True), inputs[:200], [[np.inf, -np.inf, -0.0, 0, 200, -1]]]
-    np.testing.assert_allclose(flatten(booster)(probes), booster.predict(probes, num_threads=1), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(to_forest(booster)(probes), booster.predict(probes, num_threads=1), rtol=0, atol=1e-12)

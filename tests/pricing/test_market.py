@@ -8,9 +8,9 @@ import pytest
 from pricing.evidence import evidence
 from pricing.market import follow
 from pricing.predictor import predict
+from pricing.scores import score
 from tests.markets import sales_of, watch_frame, watch_sales, watch_spec
 from training.fitting import fit_model
-from training.scoring import score
 
 
 def later(model, rows, seed, days=30, first_id=10_001):
@@ -23,7 +23,7 @@ def times(sales, factors):
 
 
 def moved(model, market, items):
-    return predict(model, items, market).prices / predict(model, items).prices
+    return predict(model, items, market).ranges / predict(model, items).ranges
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +42,14 @@ def test_the_level_follows_in_proportion_to_the_evidence(model, tomorrow):
 def test_a_noisier_market_widens_the_range(model):
     noisy = times(later(model, 4000, 2), np.exp(np.random.default_rng(2).normal(0, 0.2, 4000)))
     assert score(noisy.prices[-1500:], follow(model, noisy).quoted[-1500:]).coverage == pytest.approx(0.8, abs=0.04)
-    assert score(noisy.prices, predict(model, noisy.items).prices).coverage < 0.6
+    assert score(noisy.prices, predict(model, noisy.items).ranges).coverage < 0.6
 
 
 def test_a_still_market_is_not_harmed(model):
     sales = later(model, 3000, 3)
     live, frozen = (
         score(sales.prices, follow(model, sales).quoted),
-        score(sales.prices, predict(model, sales.items).prices),
+        score(sales.prices, predict(model, sales.items).ranges),
     )
     assert live.pinball < 1.01 * frozen.pinball
 
@@ -81,10 +81,10 @@ def test_a_sale_is_quoted_from_earlier_days_only(model):
 
 
 def test_evidence_shows_the_adjustment(model, tomorrow):
-    ranges = predict(model, tomorrow, follow(model, times(later(model, 400, 8), 1.2)))
-    shown = evidence(model, tomorrow, ranges)[0]["market"]
+    priced = predict(model, tomorrow, follow(model, times(later(model, 400, 8), 1.2)))
+    shown = evidence(model, tomorrow, priced)[0]["market"]
     assert shown["sales"] == 400
-    assert shown["adjustment"] == pytest.approx(ranges.prices[0, 1] / ranges.frozen[0, 1] - 1, abs=1e-4)
+    assert shown["adjustment"] == pytest.approx(priced.ranges[0, 1] / priced.frozen[0, 1] - 1, abs=1e-4)
 
 
 def test_training_learns_that_brands_wander_and_a_range_follows_its_own():
@@ -93,17 +93,17 @@ def test_training_learns_that_brands_wander_and_a_range_follows_its_own():
     brands = np.unique(sales.items["brand"], return_inverse=True)[1]
     sales = times(sales, np.exp(walks[brands, (sales.days - sales.days.min()).astype(int)]))
     past = sales.days < sales.days.min() + 300
-    model, new = fit_model(spec, sales.take(past)), sales.take(~past)
-    live, frozen = score(new.prices, follow(model, new).quoted), score(new.prices, predict(model, new.items).prices)
+    model, new = fit_model(spec, sales.take(past)).model, sales.take(~past)
+    live, frozen = score(new.prices, follow(model, new).quoted), score(new.prices, predict(model, new.items).ranges)
     assert live.pinball < 0.75 * frozen.pinball
     assert live.coverage == pytest.approx(0.8, abs=0.05)
 
 
 def test_a_steady_rise_is_carried_on():
     sales = watch_sales(5000)
-    model = fit_model(watch_spec(), times(sales, np.exp(0.001 * (sales.days - sales.days.min()))))
+    model = fit_model(watch_spec(), times(sales, np.exp(0.001 * (sales.days - sales.days.min())))).model
     soon, month_on = (
-        predict(model, sales_of(model.spec, watch_frame(200, 1).assign(sold_at=day)).items).prices[:, 1]
+        predict(model, sales_of(model.spec, watch_frame(200, 1).assign(sold_at=day)).items).ranges[:, 1]
         for day in ("2024-12-31", "2025-01-30")
     )
     assert np.log(month_on / soon).mean() == pytest.approx(0.03, abs=0.015)

@@ -35,13 +35,13 @@ def test_kill_9_loses_no_confirmed_sale(database, database_url, model, item):
     assert sale_ids(database) == sent
 
 
-def test_sigterm_finishes_open_requests_and_flushes_the_prediction_log(database, database_url, model, item):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_finishes_open_requests_and_flushes_the_prediction_log(database, database_url, model, item, workers):
     def refuses_connections():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", server.port)) != 0
 
     stock(database, model)
-    workers = 1 if database.is_sqlite else 2
     sale = json.dumps({"sales": [item | {"price": 900, "sale_id": "last"}]}).encode()
     with (
         serving(database_url, workers) as server,

@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 from sqlalchemy import update
 
@@ -10,14 +11,14 @@ from store.specs import save_spec
 from store.tables import models, promotions
 from tests.markets import sales_of, watch_frame
 from tests.servers import metric, refusal, serving, until, watch_records
-from training.fitting import fit_model
+from training.learning import learn
 
 
 def model_of_brand_and_dial():
     columns = {name: {"type": "category", "show": True} for name in ("brand", "dial")} | {"price": {"type": "number"}}
     spec = Spec.from_dict({"price": "price", "columns": columns})
     sales = sales_of(spec, watch_frame(300).assign(dial=["Blue", "Black"] * 150))
-    return fit_model(spec.with_features(default_features(spec, sales.items)), sales)
+    return learn(spec.with_features(default_features(spec, sales.items)), sales).model
 
 
 def test_a_running_service_follows_the_database_from_empty_to_a_rollback(database, database_url, model, item):
@@ -45,7 +46,7 @@ def test_a_running_service_follows_the_database_from_empty_to_a_rollback(databas
         promote(database, add_model(database, model))
         until(lambda: server.http.get("/health/ready").is_success)
         described = server.http.get("/v1/model").json()
-        assert (described["version"], described["card"]) == (1, model.card)
+        assert (described["version"], described["card"]) == (1, asdict(model.card))
         assert described["fields"][3]["levels"] == ["Fair", "Good", "Very good", "New"]
         assert [f["name"] for f in server.http.get("/v1/features").json()["features"]] == list(model.spec.features)
 

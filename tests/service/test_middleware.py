@@ -3,6 +3,7 @@
 import asyncio
 
 import httpx
+import pytest
 
 from service import limits
 from service.access import Access
@@ -18,16 +19,17 @@ def post(app, path, content):
     return asyncio.run(ask())
 
 
-def test_a_body_that_stalls_gives_up_its_place(database, monkeypatch):
+@pytest.mark.parametrize("path", ["/v1/sales", "/v1/predict"])
+def test_a_body_that_stalls_gives_up_its_place(database, monkeypatch, path):
     async def stalled():
         yield b"{"
         await asyncio.Event().wait()
 
     monkeypatch.setattr(limits, "BODY_SECONDS", 0)
     monkeypatch.setattr(limits, "OPEN_REQUESTS", 1)
-    app = create_app(database, Access(), price_file=None)
+    app = create_app(database, Access())
     for _ in range(2):
-        refusal(post(app, "/v1/sales", stalled()), 408)
+        refusal(post(app, path, stalled()), 408)
 
 
 def test_a_bug_is_a_500_whose_cause_is_logged_and_not_sent(database, monkeypatch, caplog):
@@ -35,6 +37,6 @@ def test_a_bug_is_a_500_whose_cause_is_logged_and_not_sent(database, monkeypatch
         raise KeyError("internal detail")
 
     monkeypatch.setattr("service.routes.sales.last_spec", broken)
-    reply = post(create_app(database, Access(), price_file=None), "/v1/sales", '{"sales": [{}]}')
+    reply = post(create_app(database, Access()), "/v1/sales", '{"sales": [{}]}')
     assert "internal detail" not in refusal(reply, 500)["detail"]
     assert "KeyError: 'internal detail'" in caplog.text

@@ -50,17 +50,17 @@ def test_many_requests_make_one_row_and_each_id_finds_its_range(database, live):
     ids = [each for found, _ in quotes for each in found]
     strays = [None, "order 7", "' OR 1=1 --", f"{'0' * 16}-1", ids[0].replace("-0", "-50")]
     found = quoted_ranges(database, dict(enumerate(ids + strays)))
-    assert np.array_equal(list(found.values()), np.concatenate([ranges.prices for _, ranges in quotes]))
+    assert np.array_equal(list(found.values()), np.concatenate([priced.ranges for _, priced in quotes]))
 
 
 def test_nothing_is_lost_or_doubled_while_the_writer_runs(database, live):
     log, bodies = PredictionLog(database), items_to_price(3)
-    ranges = quote(log, live, bodies)[1]
+    priced = quote(log, live, bodies)[1]
     log.start()
     until(lambda: read_window(database, ALL, None).rows == 3)
     with ThreadPoolExecutor(1) as writer:
         flushes = [writer.submit(log.flush) for _ in range(20)]
-        ids = [each for _ in range(3000) for each in log.record(1, live.revision, bodies, ranges)]
+        ids = [each for _ in range(3000) for each in log.record(1, live.revision, bodies, priced)]
     log.close()
     assert [flush.exception() for flush in flushes] == [None] * 20
     assert (len(set(ids)), read_window(database, ALL, None).rows, log.dropped) == (9000, 9003, 0)

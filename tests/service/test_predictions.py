@@ -13,7 +13,7 @@ from tests.servers import quantiles, refusal, until, watch_records
 
 
 def test_an_item_gets_the_predictors_numbers_alone_in_a_crowd_in_a_batch_and_from_a_file(server, model):
-    expected = predict(model, watch_sales(1100, seed=2).items).prices.tolist()
+    expected = predict(model, watch_sales(1100, seed=2).items).ranges.tolist()
     items = watch_records(1100, seed=2, without=["price"])
     batch = server.http.post("/v1/predict/batch", json={"items": items}).json()["predictions"]
     with ThreadPoolExecutor(8) as pool:

@@ -1,14 +1,27 @@
-"""Puts the test market's sales into a database."""
+"""Puts the test market's sales and models into a database."""
 
-from features.values import ItemReader
+from sqlalchemy import update
+
+from features.values.readers import SaleReader
+from store import registry, tables
 from store.sales import add_sales
 from tests.markets import watch_frame, watch_spec
 
 
 def record(database, frame, spec=None):
-    reader = ItemReader(spec or watch_spec("sold_at" in frame))
-    return add_sales(database, map(reader.read_sale, frame.to_dict("records")), "test").import_id
+    reader = SaleReader(spec or watch_spec("sold_at" in frame))
+    return add_sales(database, map(reader.read, frame.to_dict("records")), "test").import_id
 
 
 def later_frame(rows, seed=1, day="2025-01-02"):
     return watch_frame(rows, seed).assign(sold_at=day)
+
+
+def add_live(database, model, count=1):
+    for _ in range(count):
+        registry.add_and_promote(database, model, "", registry.standing(database))
+
+
+def damage(database, version):
+    with database.write() as connection:
+        connection.execute(update(tables.models).where(tables.models.c.version == version).values(saved=b"cut off"))

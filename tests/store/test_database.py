@@ -9,9 +9,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, inspect, text
 
-import store.predictions  # noqa: F401  (declares its table)
 from features.errors import BadInput, GoingrateError, Unavailable
-from features.values import NewSale
+from features.values.sales import NewSale
 from store import schema
 from store.database import Database, open_database
 from store.sales import add_sales, load_sales, revision, stored_rows
@@ -20,7 +19,7 @@ from tests.store.test_sales import DATED, sale
 
 WRITER = """
 import sys
-from features.values import NewSale
+from features.values.sales import NewSale
 from store.database import open_database
 from store.sales import add_sales
 print(flush=True), input()
@@ -31,9 +30,8 @@ with open_database(sys.argv[1]) as database:
 """
 
 
-@pytest.mark.parametrize("migrate", [True, False])
-def test_the_migrations_match_the_tables(database_url, migrate):
-    with open_database(database_url, migrate) as database, database.read() as connection:
+def test_the_migrations_match_the_tables(database_url):
+    with open_database(database_url) as database, database.read() as connection:
         context = MigrationContext.configure(connection)
         assert (compare_metadata(context, metadata), context.get_current_revision()) == ([], schema.NEWEST)
         assert connection.execute(text("SELECT * FROM market")).all() == [(0, False, "[]")]

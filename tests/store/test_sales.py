@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from features.errors import BadInput, NotFound
 from features.items import today
 from features.spec import Spec
-from features.values import NewSale
+from features.values.sales import NewSale
 from store import sales as stored
 from store import tables
 from store.specs import last_spec
@@ -50,7 +50,7 @@ def test_a_retry_adds_nothing_and_other_values_correct_the_sale(database):
     assert stored.revision(database) == 1
     assert add(database, sale(120, "a")) == (0, 0, 1, 0)
     assert prices(database) == [120]
-    assert stored.outcomes(database, 0, 10) == {2: "p"}
+    assert stored.prediction_ids_of(database, 0, 10) == {2: "p"}
     assert stored.restated(database, last_id=1) == [2]
 
 
@@ -102,7 +102,7 @@ def test_undoing_restores_what_was_corrected_and_keeps_what_another_import_suppl
     assert stored.undo_import(database, 2) == stored.Undone(removed=1, restored=1, kept=1)
     assert prices(database) == [2, 1]
     assert stored.imports_supplying(database, stored.load_sales(database, DATED).ids) == [1, 3]
-    assert [entry["undone"] for entry in stored.list_imports(database, newest=2)] == [True, False]
+    assert [entry.undone for entry in stored.list_imports(database, newest=2)] == [True, False]
     with pytest.raises(BadInput, match="already undone"):
         stored.undo_import(database, 2)
     with pytest.raises(NotFound):
@@ -162,7 +162,7 @@ def test_numbers_times_and_text_come_back_exactly(database):
     original = sale(0.1 + 0.2, odd.replace("\0", ""), day=19_000 + 1 / 86_400, **{odd: odd})
     stored.add_sales(database, [original], "caf\udce9\0.csv")
     assert list(stored.stored_rows(database)) == [original]
-    assert stored.list_imports(database)[0]["source"] == "caf??.csv"
+    assert stored.list_imports(database)[0].source == "caf??.csv"
 
 
 @pytest.mark.parametrize("bad", [sale(sale_id="a\0"), sale(prediction_id="\ud800"), sale(brand="\ud800")])

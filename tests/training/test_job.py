@@ -12,8 +12,7 @@ from store.database import open_database
 from store.sales import undo_import
 from store.specs import last_spec
 from tests.markets import watch_frame, watch_spec
-from tests.store.shop import later_frame, record
-from tests.store.test_registry import damage
+from tests.store.shop import damage, later_frame, record
 from training.job import HELD, OVERTAKEN, train
 
 SPEC = watch_spec()
@@ -50,7 +49,7 @@ def test_the_first_model_and_an_ordinary_retraining_are_promoted(database):
     assert train(database, SPEC).promoted
     record(database, later_frame(150))
     second = train(database, SPEC)
-    assert (second.promoted, second.live_version, second.card["sales"]) == (True, 2, 950)
+    assert (second.promoted, second.live_version, second.card.sales) == (True, 2, 950)
     assert last_spec(database) == SPEC
 
 

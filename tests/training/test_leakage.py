@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from features.pipeline import transform
+from features.pipeline import fit, transform
 from features.spec import Spec
 from pricing.predictor import predict
+from pricing.seen import count_groups
 from tests.markets import watch_sales, watch_spec
 from training.learning import learn
-from training.rows import rehearse
+from training.rows import out_of_fold_rows
 
 OTHER_KINDS = {
     "target": {"kind": "category", "column": "reference", "encoding": "target"},
@@ -27,12 +28,16 @@ def every_kind():
     return Spec.from_dict(settings | {"features": settings["features"] | OTHER_KINDS})
 
 
+def training_rows(spec, sales):
+    return out_of_fold_rows(spec, sales, count_groups(spec, sales), seed=0)
+
+
 @pytest.mark.parametrize("row", [0, 137, 299])
 def test_no_row_sees_its_own_price(row):
     spec, sales = every_kind(), watch_sales(300)
     changed = replace(sales, prices=np.where(np.arange(300) == row, 3 * sales.prices, sales.prices))
-    before, after = rehearse(spec, sales, 0)[2], rehearse(spec, changed, 0)[2]
-    own = before.rows == row
+    before, after = training_rows(spec, sales), training_rows(spec, changed)
+    own = before.sales == row
     np.testing.assert_array_equal(before.matrix[own], after.matrix[own])
     assert own.any()
     assert not np.array_equal(before.matrix[~own], after.matrix[~own], equal_nan=True)
@@ -40,11 +45,9 @@ def test_no_row_sees_its_own_price(row):
 
 def test_a_training_row_counts_its_group_as_a_new_item_would():
     spec, sales = watch_spec(), watch_sales(300)
-    state, _, rehearsal = rehearse(spec, sales, 0)
-    column, rows = state.slices["brand_sales"], rehearsal.rows[rehearsal.real]
-    np.testing.assert_array_equal(
-        rehearsal.matrix[rehearsal.real, column] + 1, transform(state, sales.items)[rows, column]
-    )
+    state, rows = fit(spec, sales), training_rows(spec, sales)
+    column, real = state.slices["brand_sales"], rows.sales[rows.is_real]
+    np.testing.assert_array_equal(rows.matrix[rows.is_real, column] + 1, transform(state, sales.items)[real, column])
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -55,5 +58,5 @@ def test_no_held_out_price_reaches_a_feature_or_a_scored_range(dated):
     after = learn(spec, replace(sales, prices=np.where(held, 3 * sales.prices, sales.prices)))
     items = before.held_out.items
     np.testing.assert_array_equal(transform(before.trial.state, items), transform(after.trial.state, items))
-    np.testing.assert_array_equal(predict(before.trial, items).prices, predict(after.trial, items).prices)
-    assert after.model.card["scores"]["model"]["coverage"] < 0.1
+    np.testing.assert_array_equal(predict(before.trial, items).ranges, predict(after.trial, items).ranges)
+    assert after.model.card.scores.model.coverage < 0.1

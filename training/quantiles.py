@@ -1,0 +1,149 @@
+"""Fits the stages of `pricing.quantiles` in turn, each on the out-of-fold errors of those before it (stacking)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from features.items import Array
+from features.pipeline import State
+from pricing.quantiles import LEVEL, PLAIN, PREMIUM, PRICE, Blend, Quantiles, assemble
+from pricing.scores import LEVELS
+from pricing.seen import SeenGroups
+from training.boosting import Boosted, Examples, Objective, cross_fit, to_forest
+from training.calibration import calibrate
+from training.rows import TrainingRows
+from training.splits import random_folds
+
+TREE_FOLDS = 2  # four were no more accurate
+SYNTHETIC_WEIGHT = 0.4  # of all the synthetic rows beside all the real ones, so that whole items come first
+HUBER_DELTA = 3.0  # in typical errors: two deviations of a normal, past which a price counts as an outlier
+JUNK = 0.005  # the share of prices at either end whose errors are clipped
+BLEND_SHRINKAGE = 5.0  # as if this many more sales had said that a weight is zero
+BLEND_ROUNDS = 3  # of reweighting: the weights are few, and settle at once
+
+# The centre's trees correct a start that is already good, so they are few and strongly regularised. The depth also
+# bounds the steps of a walk. Other settings were tried and gave no useful gain.
+CENTRE = {
+    "objective": "huber",
+    "metric": "l1",
+    "learning_rate": 0.1,
+    "num_iterations": 300,
+    "num_leaves": 48,
+    "max_depth": 8,
+    "min_data_in_leaf": 30,
+    "lambda_l2": 10.0,
+    "feature_fraction": 0.5,
+    "max_bin": 127,
+    "cat_smooth": 30,
+    "cat_l2": 30,
+}
+# The size of an error is positive and skewed, hence the gamma loss. It is noisier than the price, hence smaller trees.
+SCALE = CENTRE | {
+    "objective": "gamma",
+    "metric": "gamma",
+    "learning_rate": 0.12,
+    "num_iterations": 120,
+    "num_leaves": 32,
+    "feature_fraction": 0.7,
+    "max_bin": 63,
+}
+# A leaf needs 150 rows to have 15 in a tail.
+SHAPE = SCALE | {
+    "objective": "quantile",
+    "metric": "quantile",
+    "num_iterations": 60,
+    "num_leaves": 8,
+    "max_depth": 4,
+    "min_data_in_leaf": 150,
+}
+
+
+class Stages(NamedTuple):
+    """The trees in LightGBM's own form, which knows their gains."""
+
+    centre: Boosted
+    scale: Boosted
+    q10: Boosted
+    q50: Boosted
+    q90: Boosted
+
+
+class FittedQuantiles(NamedTuple):
+    quantiles: Quantiles
+    out_of_fold: Array  # (rows, 3) each training row's log range, as if it were new
+    stages: Stages
+
+
+def fit_quantiles(state: State, seen: SeenGroups, rows: TrainingRows, log_prices: Array, seed: int) -> FittedQuantiles:
+    """`log_prices` is (rows,)."""
+    blend = _fit_blend(state, rows, log_prices)
+    inputs = blend.tree_inputs(rows.matrix, rows.lookup)
+    directions = _directions(state, inputs.shape[1])
+    categorical = [state.slices[name].start for name, feature in state.spec.features.items() if feature.is_categorical]
+    clusters, cluster_of = np.unique(rows.clusters, return_inverse=True)
+    rng = np.random.default_rng([seed, len(clusters)])
+
+    def examples(weights: Array) -> Examples:
+        """Each stage has folds of its own: what one fold teaches shows up reversed in the other's errors."""
+        return Examples(inputs, weights, random_folds(len(clusters), TREE_FOLDS, rng)[cluster_of], categorical)
+
+    start, residuals = inputs[:, LEVEL].copy(), log_prices - inputs[:, LEVEL]
+    typical = _typical_error(residuals[rows.is_real])
+    weights = np.where(rows.is_real, 1.0, min(1.0, SYNTHETIC_WEIGHT / (1 / rows.is_real.mean() - 1)))
+    parameters = CENTRE | {"seed": seed, "alpha": HUBER_DELTA * typical, "monotone_constraints": directions.tolist()}
+    clipped = np.clip(residuals, *np.quantile(residuals, [JUNK, 1 - JUNK]))
+    (centre,) = cross_fit(examples(weights), Objective(parameters, clipped))
+
+    # LightGBM cannot constrain a quantile's trees, so the later stages are not shown what has to stay in order.
+    centres, is_monotone = start + centre.out_of_fold, bool(directions.any())
+    inputs[:, directions != 0] = 0
+    inputs[:, LEVEL] = levels = start if is_monotone else centres
+    errors, even = log_prices - centres, np.ones(len(inputs))
+    # The gamma loss needs sizes above zero, and one near it would outweigh the rest.
+    sizes = np.clip(np.abs(errors), typical / 20, max(np.quantile(np.abs(errors), 1 - 2 * JUNK), typical / 10))
+    (scale,) = cross_fit(examples(even), Objective(SCALE | {"seed": seed}, sizes))
+
+    scaled = errors / np.exp(scale.out_of_fold)
+    objectives = [Objective(SHAPE | {"seed": seed, "alpha": level}, scaled) for level in LEVELS.tolist()]
+    stages = Stages(centre, scale, *cross_fit(examples(even), *objectives))
+
+    ranges = assemble(
+        centres, scale.out_of_fold, *(shape.out_of_fold for shape in (stages.q10, stages.q50, stages.q90))
+    )
+    calibration = calibrate(ranges, levels, log_prices, rows.lookup, rows.is_real, len(seen.hashes))
+    forests = {name: to_forest(stage.booster) for name, stage in stages._asdict().items()}
+    quantiles = Quantiles(blend, calibration=calibration, monotone=is_monotone, **forests)
+    return FittedQuantiles(quantiles, calibration.apply(ranges, levels, rows.lookup), stages)
+
+
+def _directions(state: State, inputs: int) -> Array:
+    """(inputs,) 1 where the price may only rise with an input, -1 where it may only fall, and otherwise 0."""
+    directions = np.zeros(inputs, int)
+    for name, feature in state.spec.features.items():
+        effect = state.spec.columns[feature.sources[0]].effect if feature.direction else None
+        directions[state.slices[name]] = feature.direction * {"increasing": 1, "decreasing": -1, None: 0}[effect]
+    return directions
+
+
+def _typical_error(errors: Array) -> float:
+    """The median absolute deviation, kept above zero in a market where most items sell at one price."""
+    return float(max(np.median(np.abs(errors - np.median(errors))), np.mean(np.abs(errors)) / 10, 1e-4))
+
+
+def _fit_blend(state: State, rows: TrainingRows, log_prices: Array) -> Blend:
+    """A ridge regression with Huber's loss, by iteratively reweighted least squares."""
+    roles = np.full(state.width, PLAIN)
+    for name, feature in state.spec.features.items():
+        role = PRICE if feature.is_price else PREMIUM if feature.is_premium else PLAIN
+        roles[state.slices[name]][: feature.price_columns] = role
+    estimate = state.slices[state.spec.estimate].start if state.spec.estimate else -1
+    median, weights, used = float(np.median(log_prices)), np.zeros(state.width), np.flatnonzero(roles != PLAIN)
+    inputs = Blend(roles, weights, estimate, median).tree_inputs(rows.matrix, rows.lookup)[rows.is_real]
+    premiums, residuals = np.nan_to_num(inputs[:, used]), log_prices[rows.is_real] - inputs[:, LEVEL]
+    for _ in range(BLEND_ROUNDS if len(used) else 0):
+        errors = residuals - premiums @ weights[used]
+        weighted = premiums.T / np.maximum(np.abs(errors), HUBER_DELTA / 2 * _typical_error(errors))
+        normal = weighted @ premiums
+        penalty = BLEND_SHRINKAGE * np.diag(np.diag(normal) / len(residuals) + 1e-6)
+        weights[used] = np.linalg.solve(normal + penalty, weighted @ residuals)
+    return Blend(roles, weights, estimate, median)
