@@ -3,12 +3,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test lint
+.PHONY: install demo quick test lint
 
 install: $(VENV)/.installed
 
 demo: install
 	$(BIN)/goingrate demo
+
+quick: $(VENV)/.installed-dev
+	$(BIN)/pytest -m 'not slow' -k 'not postgres'
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,8 +18,7 @@ class _Kernel:
     def dispatcher(self) -> Any:
         return _numba().njit(cache=True, nogil=True, error_model="numpy", **self._options)(self._function)
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self.dispatcher(*arguments)
+    __call__ = property(attrgetter("dispatcher"))  # no method in between, as a prediction makes dozens of calls
 
 
 @cache

@@ -51,6 +51,8 @@ def _composite_hashes(items: Items, key: Key) -> Array:
 
 
 def _hashes_by_key(items: Items, keys: tuple[Key, ...]) -> Array:
+    if len(keys) == 1:
+        return group_hashes(items, keys[0])[None]
     return read_only(np.array([group_hashes(items, key) for key in keys], np.int64).reshape(len(keys), len(items)))
 
 

@@ -32,6 +32,8 @@ app.command(rich_help_panel="Database")(database.backup)
 def main() -> None:
     # A spawned worker starts as `python -c`, which would otherwise import the user's files from the working folder.
     os.environ["PYTHONSAFEPATH"] = "1"
+    # Fits run side by side, where BLAS's own threads only spin; and its sums would depend on the number of cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except (GoingrateError, OSError) as error:

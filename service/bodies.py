@@ -1,6 +1,7 @@
 """From the bytes of a request to the JSON objects in it."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -16,11 +17,24 @@ Body = dict[str, Any]
 Parsed = TypeVar("Parsed")
 
 
-async def receive_body(receive: Receive, declared: int, most: int) -> bytes:
-    """Stops at the first chunk past `most` bytes, or before any if the declared length is past it."""
-    chunks, size = [], 0
-    try:
-        async with asyncio.timeout(limits.BODY_SECONDS):
+class BodyReader:
+    """Receives bodies within the limits of size and time.
+
+    One timer serves every request: `asyncio.timeout` for each costs /v1/predict its target rate.
+    """
+
+    def __init__(self) -> None:
+        self._deadlines: dict[asyncio.Task[Any], float] = {}  # the earliest first
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def read(self, receive: Receive, declared: int, most: int) -> bytes:
+        """Stops at the first chunk past `most` bytes, or before any if the declared length is past it."""
+        task, chunks, size = asyncio.current_task(), [], 0
+        assert task is not None
+        self._deadlines[task] = time.monotonic() + limits.BODY_SECONDS
+        if self._timer is None:
+            self._timer = task.get_loop().call_later(limits.BODY_SECONDS, self._cancel_overdue)
+        try:
             while size <= most >= declared:
                 message = await receive()
                 if message["type"] == "http.disconnect":
@@ -29,9 +43,22 @@ async def receive_body(receive: Receive, declared: int, most: int) -> bytes:
                 size += len(chunks[-1])
                 if size <= most and not message.get("more_body"):
                     return b"".join(chunks)
-    except TimeoutError as error:
-        raise Refusal(408, f"The body did not arrive within {limits.BODY_SECONDS} s.") from error
-    raise Refusal(413, f"The body is over this route's limit of {most // limits.MIB} MiB. Send less at a time.")
+        except asyncio.CancelledError:
+            if task in self._deadlines or task.uncancel():  # by the server, as it shuts down
+                raise
+            raise Refusal(408, f"The body did not arrive within {limits.BODY_SECONDS} s.") from None
+        finally:
+            self._deadlines.pop(task, None)
+        raise Refusal(413, f"The body is over this route's limit of {most // limits.MIB} MiB. Send less at a time.")
+
+    def _cancel_overdue(self) -> None:
+        self._timer = None
+        for task, deadline in list(self._deadlines.items()):
+            if (left := deadline - time.monotonic()) > 0:
+                self._timer = task.get_loop().call_later(left, self._cancel_overdue)
+                return
+            del self._deadlines[task]
+            task.cancel()
 
 
 def json_object(content: bytes) -> Body:

@@ -4,8 +4,7 @@ import itertools
 import logging
 import re
 import secrets
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Awaitable
 from time import perf_counter
 
 import orjson
@@ -14,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import limits
 from service.access import is_open
-from service.bodies import json_object, receive_body
+from service.bodies import BodyReader, json_object
 from service.json_logging import request_id
 from service.problems import overloaded, problem
 from service.worker import Worker
@@ -33,7 +32,7 @@ class Middleware:
     """Behind the same guards, it answers a plain POST /v1/predict itself: routing would cost more than pricing does."""
 
     def __init__(self, routes: ASGIApp, worker: Worker) -> None:
-        self._routes, self._worker = routes, worker
+        self._routes, self._worker, self._bodies = routes, worker, BodyReader()
         self._ids = map(f"{secrets.token_hex(6)}-%x".encode().__mod__, itertools.count(1))
         self._open = 0
 
@@ -52,10 +51,16 @@ class Middleware:
         try:
             if not is_open(path):
                 worker.access.check(method, path, headers)
-            if path.startswith("/v1/"):
-                most = limits.ITEM_BYTES if path == PREDICT else limits.BODY_BYTES
-                read_body = partial(receive_body, receive, int(headers.get(b"content-length", 0)), most)
-                await (self._price(read_body, reply) if is_plain else self._route(read_body, scope, receive, reply))
+            declared = int(headers.get(b"content-length", 0))
+            most = limits.ITEM_BYTES if path == PREDICT else limits.BODY_BYTES
+            if is_plain:
+                item = json_object(await self._bodies.read(receive, declared, most))
+                content = orjson.dumps(await worker.batcher.one(item))
+                length = (b"content-length", b"%d" % len(content))
+                await reply({"type": "http.response.start", "status": 200, "headers": (_JSON, length)})
+                await send({"type": "http.response.body", "body": content})
+            elif path.startswith("/v1/"):
+                await self._admit(scope, receive, reply, declared, most)
             else:  # health, metrics and the page read no body, and must answer when the worker is full
                 await self._routes(scope, receive, reply)
         except ClientDisconnect:
@@ -69,20 +74,12 @@ class Middleware:
         worker.metrics.count(route, reply.status, seconds)
         _log(method, path, reply.status, seconds, scope.get(FAILURE))
 
-    async def _price(self, read_body: Callable[[], Awaitable[bytes]], send: Send) -> None:
-        content = orjson.dumps(await self._worker.batcher.one(json_object(await read_body())))
-        headers = [_JSON, (b"content-length", b"%d" % len(content))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": content})
-
-    async def _route(
-        self, read_body: Callable[[], Awaitable[bytes]], scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    async def _admit(self, scope: Scope, receive: Receive, send: Send, declared: int, most: int) -> None:
         if self._open >= limits.OPEN_REQUESTS:
             raise overloaded()
         self._open += 1
         try:
-            unread = [{"type": "http.request", "body": await read_body()}]
+            unread = [{"type": "http.request", "body": await self._bodies.read(receive, declared, most)}]
 
             async def replay() -> Message:
                 return unread.pop() if unread else await receive()

@@ -33,7 +33,7 @@ MOST_IN_A_PATTERN = 5  # columns whose absences are also corrected in combinatio
 # A set's own factor counts for half with this many rows. A band or a group is expected to be like the rest, as is a
 # field that real sales often lack; one that only synthetic rows lack is not.
 HALF_WEIGHT, HALF_WEIGHT_IF_SYNTHETIC = 600, 40
-SWEEPS = 3  # of backfitting; the sets are shrunk, so it settles quickly
+SWEEPS = 3  # of backfitting; the trees have left little to correct, so few are needed
 LEAST_SCORE = np.log(1e-3)  # of a price on the other side of q50
 
 

@@ -1,149 +1,151 @@
-"""A robust ridge regression that learns from the data how hard to shrink each block of its columns."""
+"""A robust ridge regression that learns from the data how hard to shrink each block of its columns.
+
+With design X, sample weights S and penalties P, the weights solve (XᵀSX + P) w = XᵀSy, by preconditioned conjugate
+gradients. Between solves, both S and P are estimated again:
+
+- S, by iteratively reweighted least squares for Student's t errors, whose scale may differ between price bands. A junk
+  price ends with almost no weight.
+- P, by MacKay's evidence updates: a block's penalty is noise × (weights that the data determine) / Σ w². That count is
+  a trace, estimated as Hutchinson does, by fitting random signs (the probe) in place of y.
+
+So a brand with many sales and a word with few are each shrunk as far as their own block deserves, with nothing to tune.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from features.compiled import compiled, compiled_fastmath, compiled_inline
+from features.compiled import compiled, compiled_fastmath
 from features.estimate.tokens import Design
 from features.items import Array
 
-ROUNDS = 6  # of re-estimating the penalties and the weights of the sales
-STEPS = 12  # of conjugate gradients in a round; each round starts from the last, so few are needed
-TAILS = 5.0  # degrees of freedom of the errors: a junk price gets almost no weight
-BANDS = 8  # of the fitted price, each with its own noise
-SAMPLE = 25_000  # sales are enough to set the penalties; only the last two rounds read them all
-SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the signs would follow them
+ROUNDS = 6  # of estimating again; a penalty may move by MOST_CHANGE in each, which reaches any useful value
+MOST_CHANGE, LEAST_PENALTY = 5, 0.01  # the probe is noisy, so a penalty moves in steps and never quite vanishes
+STEPS = 12  # of conjugate gradients in a round; each starts from the last, so few are needed. The last takes twice this
+SAMPLE, FULL_ROUNDS = 25_000, 2  # so many sales are enough to set the penalties; only the last rounds read them all
+DEGREES_OF_FREEDOM = 5.0  # of the errors: a price ten deviations off counts as a twentieth of a sale
+JUNK = 0.005  # the share of prices at either end that the first round clips, before they have lost their weight
+MOST_BANDS, SALES_A_BAND = 8, 200  # of the fitted price; 200 errors tell a band's noise to about 5%
+NOISE_RATIOS = (0.1, 10)  # bounds on a band's noise over the usual, so that a band of equal prices is not all-important
+SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the probe would follow them
 
 
 class Ridge(NamedTuple):
     intercept: float
-    weights: Array
-    variances: Array  # of each weight, as a variance, taking the others as known
-    prior_variances: Array  # the variance of each block's weights: the doubt about a token never seen
-    noise: Array  # the noise in each row's price band, beside the usual
+    weights: Array  # (columns,) 0 for a column that no priced item has
+    variances: Array  # (columns,) of each weight, taking the others as known
+    prior_variances: Array  # (blocks,) of each block's weights: the variance for a token never seen
+    noise: Array  # (items,) that of each item's price band, over the usual
+
+
+class NormalEquations:
+    """(XᵀSX + P) w = b, over some of the design's rows."""
+
+    def __init__(self, design: Design, rows: Array, sample_weight: Array, penalties: Array) -> None:
+        """`sample_weight` is (rows,) and `penalties` (columns,)."""
+        self._design, self._rows, self._sample_weight, self._penalties = design, rows, sample_weight, penalties
+        self.data_diagonal = _transposed_product(design, rows, sample_weight, 2)
+
+    def right_side(self, values: Array) -> Array:
+        """(columns,) Xᵀ times `values` (rows,)."""
+        return _transposed_product(self._design, self._rows, values, 1)
+
+    def solve(self, right_side: Array, start: Array, steps: int) -> Array:
+        from scipy.sparse.linalg import LinearOperator, cg  # slow to import, and not needed to serve
+
+        def product(weights: Array) -> Array:
+            return _normal_product(self._design, self._rows, self._sample_weight, self._penalties, weights)
+
+        shape, inverse_diagonal = (len(start), len(start)), 1 / (self.data_diagonal + self._penalties)
+        matrix: LinearOperator[np.float64] = LinearOperator(shape, product, dtype=np.float64)
+        preconditioner: LinearOperator[np.float64] = LinearOperator(shape, inverse_diagonal.__mul__, dtype=np.float64)
+        return np.asarray(cg(matrix, right_side, start, rtol=1e-10, maxiter=steps, M=preconditioner)[0])
 
 
 def fit_ridge(design: Design, targets: Array) -> Ridge:
-    """Rows whose target is NaN take no part.
-
-    The penalties follow MacKay's evidence updates. The number of weights that the data determine in each block is
-    estimated by fitting random signs beside the targets: the targets are the real part of `solved`, and the signs the
-    imaginary part.
-    """
+    """`targets` is (items,). Those that are NaN take no part."""
     rng = np.random.default_rng(SEED)
     priced = np.flatnonzero(~np.isnan(targets))
-    low, mean, high = np.quantile(targets[priced], [0.005, 0.5, 0.995])
-    sample = np.sort(rng.permutation(priced)[:SAMPLE])
-    signs, trust, spreads = rng.choice([-1.0, 1.0], len(targets)), np.ones(len(targets)), np.ones(len(targets))
-    penalties, solved = np.ones(design.blocks.max() + 1), np.zeros(len(design.tokens), np.complex128)
-    wanted = np.clip(targets, low, high) - mean  # until junk prices have lost their weight
-    for left in reversed(range(ROUNDS)):
-        rows = sample if left > 1 else priced
-        weights = trust[rows]
-        both = np.c_[wanted[rows] * weights, signs[rows] * np.sqrt(weights)]
-        sums = _gather(design, rows, both, weights)
-        each = penalties[design.blocks]
-        found = _descend(design, rows, weights, each, sums, solved, STEPS * (1 if left else 2))
-        fitted, echoed = found.real, found.imag
-        determined = np.maximum(np.bincount(design.blocks, sums[:, 1] * solved.imag), 1.0)
-        freedom = max(len(rows) - determined.sum(), len(rows) / 10)
-        noise = max(weights @ (wanted[rows] - fitted) ** 2 / freedom, 1e-8)
-        if left:
-            asked = noise * determined / (np.bincount(design.blocks, solved.real**2) + 1e-12)
-            penalties = np.clip(asked, np.maximum(penalties / 5, 0.01), penalties * 5)
-            wanted = targets - mean
-            bands = _noise_by_band(
-                fitted, np.minimum(np.abs(wanted[rows] - fitted), 4 * np.sqrt(noise)), echoed * both[:, 1]
-            )
-            everyone = fitted_values(design, solved.real.copy())
-            spreads = np.interp(everyone, *bands)
-            trust = 1 / (TAILS * spreads + (wanted - everyone) ** 2 / noise)
-            trust /= trust[priced].mean()
-    return Ridge(mean, solved.real * (sums[:, 2] > 0), noise / (sums[:, 2] + each), noise / penalties, spreads)
+    low, intercept, high = np.quantile(targets[priced], [JUNK, 0.5, 1 - JUNK])
+    sample, signs = np.sort(rng.permutation(priced)[:SAMPLE]), rng.choice([-1.0, 1.0], len(targets))
+    sample_weight, band_noise, penalties = (
+        np.ones(len(targets)),
+        np.ones(len(targets)),
+        np.ones(design.blocks.max() + 1),
+    )
+    weights, probe_weights = np.zeros((2, len(design.tokens)))
+    centred = np.clip(targets, low, high) - intercept
+    for rounds_left in reversed(range(ROUNDS)):
+        rows, steps = sample if rounds_left >= FULL_ROUNDS else priced, STEPS if rounds_left else 2 * STEPS
+        equations = NormalEquations(design, rows, sample_weight[rows], penalties[design.blocks])
+        weights = equations.solve(equations.right_side(centred[rows] * sample_weight[rows]), weights, steps)
+        fitted = fitted_values(design, weights)
+        probe = signs[rows] * np.sqrt(sample_weight[rows])
+        probe_side = equations.right_side(probe)
+        probe_weights = equations.solve(probe_side, probe_weights, steps)
+        determined = np.maximum(np.bincount(design.blocks, probe_side * probe_weights), 1.0)  # (blocks,)
+        freedom = max(len(rows) - determined.sum(), len(rows) / 10)  # a fit with a weight for each sale has some left
+        noise = max(sample_weight[rows] @ (centred - fitted)[rows] ** 2 / freedom, 1e-8)
+        if rounds_left:
+            wanted = noise * determined / (np.bincount(design.blocks, weights**2) + 1e-12)
+            penalties = np.clip(wanted, np.maximum(penalties / MOST_CHANGE, LEAST_PENALTY), penalties * MOST_CHANGE)
+            centred, leverage = targets - intercept, fitted_values(design, probe_weights)[rows] * probe
+            sizes = np.minimum(np.abs(centred - fitted)[rows], 4 * np.sqrt(noise))  # junk is no band's noise
+            band_noise = np.interp(fitted, *_noise_by_band(fitted[rows], sizes, leverage))
+            sample_weight = 1 / (DEGREES_OF_FREEDOM * band_noise + (centred - fitted) ** 2 / noise)
+            sample_weight /= sample_weight[priced].mean()
+    return Ridge(
+        intercept=intercept,
+        weights=weights * (equations.data_diagonal > 0),
+        variances=noise / (equations.data_diagonal + penalties[design.blocks]),
+        prior_variances=noise / penalties,
+        noise=band_noise,
+    )
 
 
-def _noise_by_band(fitted: Array, errors: Array, leverage: Array) -> tuple[Array, Array]:
-    """The middle of each band of fitted price, and its noise beside the usual."""
-    bands = np.array_split(np.argsort(fitted), min(BANDS, max(1, len(fitted) // 200)))
-    # A band that is trusted more is fitted more closely, which must not pass for less noise.
-    typical = np.array([errors[band].mean() / max(1 - leverage[band].mean(), 0.05) for band in bands]) + 1e-6
-    return np.array([fitted[band[len(band) // 2]] for band in bands]), np.clip(typical / np.median(typical), 0.1, 10)
+def _noise_by_band(fitted: Array, error_sizes: Array, leverage: Array) -> tuple[Array, Array]:
+    """(bands,) the middle of each band of fitted price, and its noise over the usual. The arguments are (rows,)."""
+    bands = np.array_split(np.argsort(fitted), min(MOST_BANDS, max(1, len(fitted) // SALES_A_BAND)))
+    # A band with more weight is fitted more closely, which must not pass for less noise.
+    typical = np.array([error_sizes[band].mean() / max(1 - leverage[band].mean(), 0.05) for band in bands]) + 1e-6
+    middles = np.array([fitted[band[len(band) // 2]] for band in bands])
+    return middles, np.clip(typical / np.median(typical), *NOISE_RATIOS)
+
+
+# The products read the design in place. SciPy's sparse arrays would need a copy in doubles for each fold's rows, and
+# training's memory is already over its aim.
 
 
 @compiled
 def fitted_values(design: Design, weights: Array) -> Array:
+    """(items,) X times `weights` (columns,)."""
     fitted = np.zeros(len(design.ends) - 1)
-    for row in range(len(fitted)):
-        for cell in range(design.ends[row], design.ends[row + 1]):
-            fitted[row] += design.values[cell] * weights[design.columns[cell]]
+    for item in range(len(fitted)):
+        for entry in range(np.uint64(design.ends[item]), np.uint64(design.ends[item + 1])):
+            fitted[item] += design.values[entry] * weights[design.columns[entry]]
     return fitted
 
 
 @compiled
-def _gather(design: Design, rows: Array, both: Array, trust: Array) -> Array:
-    """For each column, its products with the two right-hand sides, and its weighted sum of squares."""
-    sums = np.zeros((len(design.tokens), 3))
+def _transposed_product(design: Design, rows: Array, values: Array, power: int) -> Array:
+    """(columns,) with the design's entries raised to the power 1 or 2."""
+    sums = np.zeros(len(design.tokens))
     for at in range(len(rows)):
-        for cell in range(design.ends[rows[at]], design.ends[rows[at] + 1]):
-            column, value = design.columns[cell], design.values[cell]
-            sums[column, 0] += value * both[at, 0]
-            sums[column, 1] += value * both[at, 1]
-            sums[column, 2] += value * value * trust[at]
+        for entry in range(np.uint64(design.ends[rows[at]]), np.uint64(design.ends[rows[at] + 1])):
+            value = design.values[entry]
+            sums[design.columns[entry]] += (value if power == 1 else value * value) * values[at]
     return sums
 
 
 @compiled_fastmath
-def _apply(design: Design, rows: Array, trust: Array, vectors: Array, out: Array, fitted: Array) -> None:
-    """Add the weighted data's normal matrix times two vectors to `out`, in one pass."""
-    ends, columns, values = design.ends, design.columns, design.values
+def _normal_product(design: Design, rows: Array, sample_weight: Array, penalties: Array, weights: Array) -> Array:
+    """(columns,) (XᵀSX + P) times `weights`, in one pass over X."""
+    ends, columns, values, product = design.ends, design.columns, design.values, penalties * weights
     for at in range(len(rows)):
-        start, stop = np.uint64(ends[rows[at]]), np.uint64(ends[rows[at] + 1])
-        first = second = 0.0
-        for cell in range(start, stop):
-            value, pair = values[cell], vectors[columns[cell]]
-            first, second = first + value * pair.real, second + value * pair.imag
-        fitted[at] = complex(first, second)
-        first, second = first * trust[at], second * trust[at]
-        for cell in range(start, stop):
-            out[columns[cell]] += complex(values[cell] * first, values[cell] * second)
-
-
-@compiled_inline
-def _times(one: complex, other: complex) -> complex:
-    return complex(one.real * other.real, one.imag * other.imag)
-
-
-@compiled_inline
-def _over(one: complex, other: complex) -> complex:
-    return complex(one.real / (other.real + 1e-300), one.imag / (other.imag + 1e-300))
-
-
-@compiled_fastmath
-def _descend(
-    design: Design, rows: Array, trust: Array, penalties: Array, sums: Array, solved: Array, steps: int
-) -> Array:
-    """Improve both sides of `solved` in place by preconditioned conjugate gradients; return the fitted values."""
-    product, fitted, moved = penalties * solved, np.empty(len(rows), np.complex128), np.empty(len(rows), np.complex128)
-    _apply(design, rows, trust, solved, product, fitted)
-    ease = 1 / (sums[:, 2] + penalties)
-    left, direction = sums[:, 0] + 1j * sums[:, 1] - product, np.zeros_like(solved)
-    size = 1 + 1j
-    for _ in range(steps):
-        before, size, curvature = size, 0j, 0j
-        for column in range(len(solved)):
-            size += _times(left[column], left[column]) * ease[column]
-        kept = _over(size, before)
-        for column in range(len(solved)):
-            direction[column] = left[column] * ease[column] + _times(kept, direction[column])
-            product[column] = direction[column] * penalties[column]
-        _apply(design, rows, trust, direction, product, moved)
-        for column in range(len(solved)):
-            curvature += _times(direction[column], product[column])
-        step = _over(size, curvature)
-        for column in range(len(solved)):
-            solved[column] += _times(step, direction[column])
-            left[column] -= _times(step, product[column])
-        for at in range(len(rows)):
-            fitted[at] += _times(step, moved[at])
-    return fitted
+        start, stop, fitted = np.uint64(ends[rows[at]]), np.uint64(ends[rows[at] + 1]), 0.0
+        for entry in range(start, stop):
+            fitted += values[entry] * weights[columns[entry]]
+        fitted *= sample_weight[at]
+        for entry in range(start, stop):
+            product[columns[entry]] += values[entry] * fitted
+    return product

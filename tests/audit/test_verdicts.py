@@ -22,6 +22,8 @@ from features.kinds.number import Number
 from features.spec import Spec
 from training.splits import hold_out
 
+pytestmark = pytest.mark.slow
+
 
 class InSample(Category):
     """A target encoder that looks up the hidden prices of its training rows, so each row sees its own."""
@@ -113,7 +115,9 @@ def test_a_column_worked_out_from_the_price_is_suspect_though_it_helps():
     assert list(likely_leaks(spec, sales)) == ["points"]
     found = audit(spec, sales)
     for first in (found.columns[0], found.features[0]):
-        assert (first.name, first.verdict, first.survives) == ("points", "suspect", True)
+        assert first.name == "points"
+        assert first.verdict == "suspect"
+        assert first.survives
 
 
 def test_a_suggestion_finds_a_planted_ratio_without_seeing_the_sales_that_judge_it():

@@ -8,6 +8,8 @@ from tests.goingrate.test_models import run  # noqa: F401
 from tests.markets import watch_frame
 from tests.service.page.conftest import browser  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "</script><img src=x onerror=document.title=1>[bold]<b>make</b>"
 
 
@@ -46,18 +48,21 @@ def test_ablate_reports_each_variant(shop):
     assert encoded["mean"]["r2"] > dropped["mean"]["r2"]
 
 
-def test_mistakes_are_named_before_any_refit(shop):
-    mistakes = {
-        ("ablate", "--drop", "estimat"): 'Did you mean "estimate"',
-        ("ablate", "--drop-column", "price"): 'reads the column "price"',
-        ("ablate", "--add", "group by brand"): "--add takes a line",
-        ("ablate", "--add", 'x = { kind = "group", by = "colour" }'): 'unknown "colour"',
-        ("ablate", "--add", 'x = { kind = "lookup", file = "a.csv", on = "condition", value = "v" }'): "--spec",
-        ("ablate", "--encode", "condition"): "condition=target",
-        ("ablate", "--encode", "condition=hashed"): "Choose among native",
-        ("ablate", "--spec", "absent.toml"): "absent.toml",
-        ("audit", "--html", "goingrate.toml"): "must end in .html",
-    }
-    for words, message in mistakes.items():
-        code, _, complaint = shop(*words)
-        assert (code, message in complaint) == (2, True), complaint
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("ablate", "--drop", "estimat"), 'Did you mean "estimate"'),
+        (("ablate", "--drop-column", "price"), 'reads the column "price"'),
+        (("ablate", "--add", "group by brand"), "--add takes a line"),
+        (("ablate", "--add", 'x = { kind = "group", by = "colour" }'), 'unknown "colour"'),
+        (("ablate", "--add", 'x = { kind = "lookup", file = "a.csv", on = "condition", value = "v" }'), "--spec"),
+        (("ablate", "--encode", "condition"), "condition=target"),
+        (("ablate", "--encode", "condition=hashed"), "Choose among native"),
+        (("ablate", "--spec", "absent.toml"), "absent.toml"),
+        (("audit", "--html", "goingrate.toml"), "must end in .html"),
+    ],
+)
+def test_a_mistake_is_named_before_any_refit(shop, words, message):
+    code, _, complaint = shop(*words)
+    assert code == 2
+    assert message in complaint

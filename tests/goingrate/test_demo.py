@@ -9,6 +9,8 @@ from goingrate.demo_market import watch_market
 from tests.main_job import clean_environment, listening
 from tests.servers import COMMAND
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_market_is_seeded():
     assert watch_market(50, 20_000).equals(watch_market(50, 20_000))

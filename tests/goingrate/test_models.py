@@ -42,10 +42,12 @@ def test_train_promote_and_roll_back_with_only_the_database(run):
     for shown in ("Pinball", "Coverage", "Width", "MAE", "MAPE", "Median error", "Within 10%", "Group median"):
         assert shown in printed
     first, second = json.loads(run("models", "--json")[1])["models"][0], json.loads(run("train", "--json")[1])
-    assert (second["promoted"], second["card"]) == (True, first["card"])
+    assert second["promoted"]
+    assert second["card"] == first["card"]
     assert json.loads(run("rollback", "--json")[1]) == {"live_version": 1, "held": True}
     code, printed, _ = run("train", "--seed", "1")
-    assert (code, "goingrate promote 3" in printed) == (3, True)
+    assert code == 3
+    assert "goingrate promote 3" in printed
     assert run("promote", "3")[:2] == (0, "Version 3 is live.\n")
     assert "live 3" in run("models")[1]
 
@@ -59,7 +61,8 @@ def test_bad_input_exits_2_with_a_message(run, words):
 def test_a_database_that_cannot_be_opened_exits_1(run, monkeypatch):
     monkeypatch.setenv("GOINGRATE_DATABASE_URL", "sqlite:///no/such/folder.db")
     code, _, errors = run("migrate")
-    assert (code, "no/such/folder.db" in errors) == (1, True)
+    assert code == 1
+    assert "no/such/folder.db" in errors
 
 
 def test_help_imports_nothing_heavy():

@@ -95,7 +95,8 @@ def test_a_past_answer_is_reproduced_from_the_sales_recorded_by_then(database, l
     moved = report_sales(database, live, later_sales(200, 1.3))
     serve(database, moved, items_to_price(50))
     backdated = report_sales(database, live, later_sales(300, 0.7))
-    assert (backdated.revision > moved.revision, report_on(database, backdated).replay.mismatched) == (True, 0)
+    assert backdated.revision > moved.revision
+    assert report_on(database, backdated).replay.mismatched == 0
     serve(database, replace(backdated, market=follow(live.model)), items_to_price(20))
     replay = report_on(database, backdated).replay
     assert (replay.mismatched, replay.ranges, replay.features) == (20, 20, {})

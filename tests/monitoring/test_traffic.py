@@ -14,6 +14,8 @@ from pricing.version import Tally
 from tests.markets import sales_of, watch_frame, watch_spec
 from training.learning import learn
 
+pytestmark = pytest.mark.slow
+
 PART = np.arange(300) % 5 < 2
 
 

@@ -16,6 +16,8 @@ from store.predictions import read_window
 from store.sales import stored_rows
 from tests.servers import half_sent, metric, refusal, serving, stock, until
 
+pytestmark = pytest.mark.slow
+
 
 def sale_ids(database):
     return [sale.sale_id for sale in stored_rows(database) if sale.sale_id]

@@ -1,7 +1,11 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.servers import ADMIN_KEY, COMMAND, environment
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_document_shows_the_models_fields_and_its_examples_work(shop, model):

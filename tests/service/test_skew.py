@@ -8,6 +8,8 @@ from store.database import open_database
 from tests.servers import COMMAND, environment, serving, stock, until
 from tests.traffic import items_to_price
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def url(model, tmp_path_factory):
@@ -47,21 +49,26 @@ def test_a_file_is_checked_in_words(url, tmp_path):
     pd.DataFrame(in_centimetres(200)).to_csv(tmp_path / "wrong.csv", index=False)
     sound, wrong = skew(url, tmp_path / "sound.csv"), skew(url, tmp_path / "wrong.csv")
     assert (sound.returncode, sound.stdout.splitlines()[0]) == (0, "Status: ok (items: 200, version 1)")
-    assert (wrong.returncode, "size_mm: median " in wrong.stdout) == (3, True)
+    assert wrong.returncode == 3
+    assert "size_mm: median " in wrong.stdout
 
 
 def test_the_command_refuses_what_it_cannot_check(url, tmp_path):
     untrained, both = skew(f"sqlite:///{tmp_path / 'empty.db'}"), skew(url, "items.csv", "--last", 5)
-    assert (untrained.returncode, "goingrate train" in untrained.stderr) == (2, True)
-    assert (both.returncode, "not both" in both.stderr) == (2, True)
+    assert untrained.returncode == 2
+    assert "goingrate train" in untrained.stderr
+    assert both.returncode == 2
+    assert "not both" in both.stderr
 
 
 @pytest.mark.parametrize("query", [{"last": 0}, {"last": 10**30}, {"since": "yesterday"}])
 def test_a_bad_window_is_refused_by_name(http, query):
     reply = http.get("/v1/skew", params=query)
-    assert (reply.status_code, next(iter(query)) in reply.text) == (422, True)
+    assert reply.status_code == 422
+    assert next(iter(query)) in reply.text
 
 
 def test_a_bad_item_is_refused_by_place(http):
     reply = http.post("/v1/skew", json={"items": [{"brand": "Aster"}, {"size_mm": "big"}]})
-    assert (reply.status_code, "items[1].size_mm" in reply.text) == (422, True)
+    assert reply.status_code == 422
+    assert "items[1].size_mm" in reply.text

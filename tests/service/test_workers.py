@@ -4,11 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
+import pytest
 
 from store.database import open_database
 from store.registry import add_model
 from store.sales import stored_rows
 from tests.servers import metric, quantiles, serving, stock, until, watch_records
+
+pytestmark = pytest.mark.slow
 
 TRAP = "raise SystemExit('a file in the working folder was imported')\n"
 

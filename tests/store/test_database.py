@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -81,6 +82,7 @@ def test_ids_become_visible_in_order(database):
         while len(seen) < 45 and not any(writer.done() and writer.exception() for writer in writers):
             seen += load_sales(database, DATED, after_id=max(seen, default=0)).ids.tolist()
             assert seen == list(range(1, len(seen) + 1))
+            time.sleep(0.001)  # or this loop keeps the interpreter lock from the writers
     assert revision(database) == 45
 
 

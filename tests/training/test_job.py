@@ -15,6 +15,8 @@ from tests.markets import watch_frame, watch_spec
 from tests.store.shop import damage, later_frame, record
 from training.job import HELD, OVERTAKEN, train
 
+pytestmark = pytest.mark.slow
+
 SPEC = watch_spec()
 HISTORY = watch_frame(800).assign(sale_id=range(800))
 
@@ -49,7 +51,9 @@ def test_the_first_model_and_an_ordinary_retraining_are_promoted(database):
     assert train(database, SPEC).promoted
     record(database, later_frame(150))
     second = train(database, SPEC)
-    assert (second.promoted, second.live_version, second.card.sales) == (True, 2, 950)
+    assert second.promoted
+    assert second.live_version == 2
+    assert second.card.sales == 950
     assert last_spec(database) == SPEC
 
 
@@ -65,7 +69,9 @@ def test_a_wrong_unit_names_its_import_whether_few_or_most_of_the_sales(trained,
     record(trained, honest)
     wrong = record(trained, later_frame(rows, 2, "2025-01-03").eval(f"price = price * {factor}"))
     refused = train(trained, SPEC)
-    assert (refused.promoted, refused.version, refused.live_version) == (False, 2, 1)
+    assert not refused.promoted
+    assert refused.version == 2
+    assert refused.live_version == 1
     assert refused.verdict.endswith(f"goingrate imports undo {wrong}")
 
 

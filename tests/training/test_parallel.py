@@ -8,6 +8,8 @@ from tests.markets import watch_sales, watch_spec
 from training.parallel import parallel_map
 from training.splits import hold_out
 
+pytestmark = pytest.mark.slow
+
 
 def test_results_come_in_order_with_progress():
     shares = []

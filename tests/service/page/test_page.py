@@ -13,6 +13,8 @@ from tests.markets import sales_of, watch_frame, watch_spec
 from tests.servers import KEYS, READ_KEY, serving, until
 from training.learning import learn
 
+pytestmark = pytest.mark.slow
+
 MARKUP = ["<script>", "<a href='/x'>y</a>", "<b>B</b> &lt; %{x}"]
 NAMES = dict(zip(["Aster", "Borel", "Calder"], MARKUP, strict=True))
 ITEM = {"brand": "<script>", "model": "As Diver", "reference": "R0001", "size_mm": 40.5}
