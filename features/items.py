@@ -50,7 +50,7 @@ def column_array(column: Column, values: Sequence[Value]) -> Array:
 
 
 def read_only(values: Array) -> Array:
-    values.setflags(False)  # `write`; by position it is twice as fast, and each request does it dozens of times
+    values.setflags(write=False)
     return values
 
 

@@ -17,6 +17,7 @@ from training.fitting import fit_model
 from training.learning import learn
 from training.scoring import scorecard
 
+pytestmark = pytest.mark.slow
 SPEC = watch_spec(dated=False)
 
 
