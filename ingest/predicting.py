@@ -55,7 +55,7 @@ def predict_file(
             if rows.problems and not count.first_problem:
                 count.first_problem = rows.describe(min(rows.problems))
             frame = rows.table.frame.set_axis(names, axis=1)
-            frame[QUANTILES], frame[NOT_PRICED] = ranges, as_cells(list(map(rows.problems.get, range(len(ranges)))))
+            frame[QUANTILES], frame[NOT_PRICED] = ranges, as_cells(map(rows.problems.get, range(len(ranges))))
             yield frame
 
     header = [old if name == new else new for old, name, new in zip(file.header, file.types, names, strict=True)]

@@ -16,12 +16,10 @@ from features.values.sales import LABEL, NewSale, NotASale, SaleRules
 from ingest.conventions import Clues, ambiguous_number, filled_in, gather_clues, settle
 from ingest.currency import file_currency
 from ingest.files.source import Warn
-from ingest.files.table import TOTAL, Table, distinct, is_empty
+from ingest.files.table import ROWS_AT_ONCE, TOTAL, Table, distinct, is_empty
 from ingest.fingerprints import fingerprints
 from ingest.inference.roles import currency_column
 from ingest.item_rows import parse_cells
-
-ROWS_AT_ONCE = 512  # turned from columns into sales; so few stay in the processor's cache
 
 
 @dataclass(frozen=True)

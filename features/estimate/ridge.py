@@ -112,8 +112,7 @@ def _noise_by_band(fitted: Array, error_sizes: Array, leverage: Array) -> tuple[
     return middles, np.clip(typical / np.median(typical), *NOISE_RATIOS)
 
 
-# The products read the design in place. SciPy's sparse arrays would need a copy in doubles for each fold's rows, and
-# training's memory is already over its aim.
+# The products read the design in place: SciPy's sparse arrays would copy each fold's rows, past training's memory aim.
 
 
 @compiled

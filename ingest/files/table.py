@@ -6,6 +6,7 @@ categorical, so that each distinct value is held once and parsed once.
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -22,7 +23,7 @@ from features.names import plain_name
 from features.values.numbers import read_number
 
 MOST_COLUMNS = 1_000
-CELLS_AT_ONCE = 500_000  # held as separate objects, before equal ones are merged
+ROWS_AT_ONCE = 512  # turned into columns, or back; so few stay in the processor's cache
 EMPTY, TOTAL = "empty row", "totals row"
 
 Cells: TypeAlias = "pd.Categorical[Any]"
@@ -77,15 +78,27 @@ class Table:
         return replace(self, frame=pd.DataFrame(columns, self.frame.index[rows]), faults={})
 
 
-def as_cells(values: Sequence[Any] | Array) -> Cells:
-    # For nothing but text, pandas would use C strings, which end at a NUL and cannot hold an undecodable byte.
-    mixed = np.empty(len(values) + 1, object)
-    mixed[:-1] = values
-    codes, found = pd.factorize(mixed)
-    return _from_codes(codes[:-1], found)
+class _CellsBuilder:
+    """Codes values as they are read. `pandas.factorize` costs `predict` its target time, and ends text at a NUL."""
+
+    def __init__(self) -> None:
+        self._code_of: defaultdict[Any, int] = defaultdict(count().__next__, {None: -1})
+        self._codes: list[int] = []
+
+    def add(self, values: Iterable[Any]) -> None:
+        self._codes += map(self._code_of.__getitem__, values)
+
+    def build(self) -> Cells:
+        return _from_codes(np.array(self._codes, np.int32), list(self._code_of)[1:])
 
 
-def _from_codes(codes: Array, values: Array) -> Cells:
+def as_cells(values: Iterable[Any]) -> Cells:
+    builder = _CellsBuilder()
+    builder.add(values)
+    return builder.build()
+
+
+def _from_codes(codes: Array, values: Sequence[Any]) -> Cells:
     return pd.Categorical.from_codes(codes, pd.Index(values, dtype=object), validate=False)
 
 
@@ -131,27 +144,26 @@ def build_table(
     """`clean` is applied to each distinct cell."""
     if len(header) > MOST_COLUMNS:
         raise BadInput(f"{name} has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.")
-    parts: list[list[Cells]] = [[] for _ in header]
+    builders = {label: _CellsBuilder() for label in unique_names(header)}
     lines: list[int] = []
     faults: dict[int, str] = {}
-    while block := list(islice(records, CELLS_AT_ONCE // (len(header) or 1))):
+    while block := list(islice(records, ROWS_AT_ONCE)):
         starts, rows = zip(*block, strict=True)
-        faults |= {at: row.reason for at, row in enumerate(rows, len(lines)) if type(row) is Faulty}
+        if Faulty in set(map(type, rows)):
+            faults |= {at: row.reason for at, row in enumerate(rows, len(lines)) if isinstance(row, Faulty)}
         lines += starts
-        for column, cells in zip(parts, np.array(rows, object).T, strict=True):
-            column.append(as_cells(cells))
-    columns = {label: _joined(column, clean) for label, column in zip(unique_names(header), parts, strict=True)}
+        for builder, cells in zip(builders.values(), zip(*rows, strict=True), strict=True):
+            builder.add(cells)
+    columns = {
+        label: _cleaned(builder.build(), clean) if clean else builder.build() for label, builder in builders.items()
+    }
     return Table(name, header, pd.DataFrame(columns, np.array(lines, np.int64)), faults)
 
 
-def _joined(parts: list[Cells], clean: Callable[[Any], Any] | None) -> Cells:
-    """pandas' `union_categoricals` would turn 1 beside 2.5 into a float, and text into a type of its own."""
-    values = [value for part in parts for value in part.categories.tolist()]
-    merged = as_cells(list(map(clean, values)) if clean else values)
-    codes, start = [np.zeros(0, np.int64)], 0
-    for part in parts:
-        codes.append(np.r_[merged.codes[start : (start := start + len(part.categories))], -1][part.codes])
-    return _from_codes(np.concatenate(codes), merged.categories.to_numpy())
+def _cleaned(cells: Cells, clean: Callable[[Any], Any]) -> Cells:
+    values = distinct(cells)
+    cleaned = list(map(clean, values))
+    return cells if cleaned == values else as_cells(cleaned).take(cells.codes)
 
 
 def unique_names(header: Sequence[str]) -> list[str]:

@@ -1,11 +1,13 @@
 """DataFrames written out. A file appears whole or not at all, and text in it never becomes a formula."""
 
+import csv
 import gzip
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +70,7 @@ def write_frames(
 def _converted(column: "pd.Series[Any]", convert: Callable[[Any], Any]) -> Array:
     if isinstance(column.array, pd.Categorical):
         return map_cells(column.array, convert)
-    return np.fromiter((convert(None if cell != cell else cell) for cell in column.tolist()), object)
+    return np.fromiter(map(convert, column.to_numpy(object, na_value=None).tolist()), object)
 
 
 def _rows(frame: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:
@@ -90,12 +92,15 @@ def _field(cell: Any) -> str:
 def _delimited(draft: Path, header: Sequence[str], parts: Iterable[pd.DataFrame], suffix: str) -> None:
     opener: Any = gzip.open if suffix.endswith(".gz") else open
     with opener(draft, "wt", encoding="utf-8", errors="replace", newline="") as file:
+        # DataFrame.to_csv adds an eighth to the time of `predict`, which costs it its target.
+        writer = csv.writer(file, delimiter="\t" if "tsv" in suffix else ",")
         for part, frame in enumerate(parts):
-            fields = pd.DataFrame({name: _converted(column, _field) for name, column in frame.items()}, dtype=object)
-            if part == 0 and not all(map(str.isascii, [*header, *fields.to_numpy().flat])):
-                file.write("\ufeff")  # or Excel garbles the accents
-            names = list(map(_field, header)) if part == 0 else False
-            fields.to_csv(file, sep="\t" if "tsv" in suffix else ",", header=names, index=False, lineterminator="\r\n")
+            if part == 0:
+                texts = chain(header, *(column.unique() for _, column in frame.select_dtypes(exclude="number").items()))
+                if not all(cell.isascii() for cell in texts if type(cell) is str):
+                    file.write("\ufeff")  # or Excel garbles the accents
+                writer.writerow(map(_field, header))
+            writer.writerows(_rows(frame, _field))
 
 
 def _json(draft: Path, parts: Iterable[pd.DataFrame], as_list: bool) -> None:

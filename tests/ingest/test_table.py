@@ -5,7 +5,7 @@ from ingest.files.table import build_table, counted
 
 
 def test_cells_stay_exactly_as_they_were_across_blocks(monkeypatch):
-    monkeypatch.setattr(table, "CELLS_AT_ONCE", 4)
+    monkeypatch.setattr(table, "ROWS_AT_ONCE", 4)
     texts = ["a\0b", "a\0c", "caf\udce9", "a\0b", "", "1"]
     mixed = [2**70, 2.5, None, date(2024, 1, 1), "2.5", 1]
     built = build_table("test", ["text", "mixed"], enumerate(zip(texts, mixed, strict=True), 2))
