@@ -7,7 +7,7 @@ import typer
 
 from features.errors import BadInput, GoingrateError
 from goingrate import output
-from goingrate.commands import audit, backtest, database, demo, files, models, serve, skew
+from goingrate.commands import audit, backtest, database, demo, erase, files, models, serve, skew
 
 app = typer.Typer(
     help="Price ranges from a table of past sales. Start with: import FILE, train, serve.",
@@ -27,6 +27,7 @@ app.command(rich_help_panel="Models")(audit.audit)
 app.command(rich_help_panel="Models")(audit.ablate)
 app.command(rich_help_panel="Database")(database.migrate)
 app.command(rich_help_panel="Database")(database.backup)
+app.command(rich_help_panel="Database")(erase.erase)
 
 
 def main() -> None:

@@ -1,13 +1,12 @@
-"""Files of sales into the store: all of them, or nothing."""
+"""Files or a query of sales into the store: all of them, or nothing."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from xxhash import xxh32_hexdigest
 
 from features.errors import BadInput
 from features.names import Names, did_you_mean
@@ -18,21 +17,49 @@ from features.values.sales import as_sales
 from ingest.conventions import Ambiguous
 from ingest.files.reading import read_table
 from ingest.files.source import Source, Warn
-from ingest.files.table import EMPTY, Table, distinct, is_empty
-from ingest.files.writing import write_frames
+from ingest.files.table import Table, distinct, is_empty
 from ingest.inference import infer_spec
 from ingest.inference.roles import USUAL_NAMES, named, plausible_prices
 from ingest.inference.types import CONSTANT, UNFILLED
 from ingest.item_rows import match_columns, names_of
+from ingest.query import Query, read_query
+from ingest.sale_ids import with_sale_id
 from ingest.sale_rows import SaleRows, sale_rows
+from ingest.same_market import (
+    FEWEST_TO_JUDGE,
+    other_market,
+    require_own_database,
+    stored_market,
+    unlike_columns,
+    unlike_labels,
+)
+from ingest.set_aside import save_set_aside
 from ingest.spec_file import amend_spec, find_spec, write_spec
 from pricing.units import ENOUGH_TO_JUDGE, wrong_unit
 from store import registry
 from store.database import Database
-from store.sales import Batch, add_files, load_sales
+from store.merging import Added, Batch
+from store.sales import add_files, load_sales
 from store.specs import last_spec
 
-SET_ASIDE = "goingrate-set-aside"  # the folder, beside the spec, for rows that are not sales
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user has said, where inference is not to decide."""
+
+    price: str | None = None
+    date: str | None = None
+    sale_id: str | None = None
+    no_id: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
+    are_same: bool | None = None  # sales that nearly match stored ones
+    same_market: bool = False
+
+
+class _Read(NamedTuple):
+    table: Table
+    rows: SaleRows
 
 
 @dataclass(frozen=True)
@@ -57,6 +84,7 @@ class Imported:
     set_aside: int
     price_column: str
     date_column: str | None
+    id_column: str | None
     currency: str | None
     files: list[ImportedFile]
     new_spec: str | None  # its path, if this import wrote it
@@ -64,72 +92,86 @@ class Imported:
     warnings: list[str]
 
 
-def init_spec(spec_path: Path, source: Source, price: str | None = None, date: str | None = None) -> Spec:
+def init_spec(spec_path: Path, path: Path, choices: Choices, warn: Warn) -> Spec:
     if spec_path.exists():
         raise BadInput(f"{spec_path} already exists. Edit it, or delete it to start again.")
-    table, rows = _read(source, None, spec_path, price, date, lambda: None)
+    table, rows = _read(_table(path, None, choices, warn), None, spec_path, choices, warn, lambda: None)
     write_spec(rows.spec, spec_path, _heading(table))
     return rows.spec
 
 
 def column_notes(spec: Spec) -> dict[str, str]:
-    noted = {name: column for name, column in spec.columns.items() if column.note}
+    noted = {name: column for name, column in spec.columns.items() if column.note and name != spec.sale_id}
     return {name: f"{'left out: ' * (column.type == 'ignore')}{column.note}" for name, column in noted.items()}
 
 
-def import_files(
-    database: Database,
-    spec_path: Path,
-    paths: Sequence[Path],
-    price: str | None = None,
-    date: str | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
+def import_sales(
+    database: Database, spec_path: Path, sources: Sequence[Path | Query], choices: Choices | None = None
 ) -> Imported:
     def usual_price() -> float | None:
         prices = load_sales(database, spec, newest=ENOUGH_TO_JUDGE).prices if spec else ()
         return float(np.median(prices)) if len(prices) else None
 
-    warnings: list[str] = []
+    choices, warnings, read = choices or Choices(), list[str](), list[_Read]()
     spec = before = _with_stored_currency(find_spec(spec_path, database), database)
-    read = []
-    for path in paths:
-        table, rows = _read(Source(path, sheet, encoding, warnings.append), spec, spec_path, price, date, usual_price)
-        read.append((table, rows))
-        spec = rows.spec
+    if spec and not choices.same_market:
+        require_own_database(spec, database)
+    for source in sources:
+        table = _table(source, spec, choices, warnings.append)
+        if len(table) or spec is None:  # a nightly query may find nothing new
+            read.append(_read(table, spec, spec_path, choices, warnings.append, usual_price))
+            spec = read[-1].rows.spec
     if spec is None:
         raise BadInput("Name a file of sales to import.")
-    saved = [_save_set_aside(table, rows, spec_path.parent / SET_ASIDE) for table, rows in read]
-    if before is None:
-        write_spec(spec, spec_path, _heading(read[0][0]))
-    elif spec_path.exists() and (spec.columns, spec.currency) != (before.columns, before.currency):
-        amend_spec(spec_path, before, spec)
-    added = add_files(database, [Batch(rows.sales(), table.name, rows.complete) for table, rows in read], spec)
-
-    files = []
-    for (table, rows), counts, saved_as in zip(read, added, saved, strict=True):
-        reasons = dict(Counter(rows.set_aside.values()).most_common())
-        files.append(
-            ImportedFile(table.name, rows=len(table), set_aside=reasons, set_aside_file=saved_as, **asdict(counts))
-        )
-        if counts.added and (problem := _wrong_unit(database, rows)):
+    files = _store(database, read, before, spec_path, choices) if read else []
+    for (table, rows), file in zip(read, files, strict=True):
+        if file.added + file.corrected and (problem := _wrong_unit(database, rows)):
             warnings.append(
-                f"{table.name}: {problem} If so, take it back with: goingrate imports undo {counts.import_id}"
+                f"{table.name}: {problem} If so, take it back with: goingrate imports undo {file.import_id}"
             )
     totals = {
         name: sum(getattr(file, name) for file in files) for name in ("added", "unchanged", "corrected", "withdrawn")
     }
     return Imported(
         **totals,
-        set_aside=sum(len(rows.set_aside) for _, rows in read),
+        set_aside=sum(len(each.rows.set_aside) for each in read),
         price_column=spec.price,
         date_column=spec.date,
+        id_column=spec.sale_id,
         currency=spec.currency,
         files=files,
         new_spec=None if before else str(spec_path),
         notes={} if before else column_notes(spec),
         warnings=warnings,
     )
+
+
+def _store(
+    database: Database, read: list[_Read], before: Spec | None, spec_path: Path, choices: Choices
+) -> list[ImportedFile]:
+    """The spec and the set-aside files are written once nothing more can refuse the sales."""
+    spec, files = read[-1].rows.spec, list[ImportedFile]()
+    stored = None if choices.same_market else stored_market(database)
+    doubts = [unlike_labels(database, stored, rows) if stored else None for _, rows in read]
+
+    def finish(added: list[Added]) -> None:
+        for (table, _), counts, doubt in zip(read, added, doubts, strict=True):
+            if doubt and counts.added >= FEWEST_TO_JUDGE:
+                raise other_market(table.name, doubt)
+        for (table, rows), counts in zip(read, added, strict=True):
+            reasons = dict(Counter(rows.set_aside.values()).most_common())
+            saved_as = save_set_aside(table, rows.set_aside, spec_path)
+            files.append(
+                ImportedFile(table.name, rows=len(table), set_aside=reasons, set_aside_file=saved_as, **asdict(counts))
+            )
+        if before is None:
+            write_spec(spec, spec_path, _heading(read[0].table))
+        elif spec_path.exists() and spec != before:
+            amend_spec(spec_path, before, spec)
+
+    batches = [Batch(rows.sales(), table.name, rows.spec, rows.origin, choices.are_same) for table, rows in read]
+    add_files(database, batches, finish)
+    return files
 
 
 def _with_stored_currency(spec: Spec | None, database: Database) -> Spec | None:
@@ -149,20 +191,28 @@ def _heading(table: Table) -> str:
     return f"Inferred from {quoted(table.name)}. It works as it is. After an edit, run: goingrate train"
 
 
+def _table(source: Path | Query, spec: Spec | None, choices: Choices, warn: Warn) -> Table:
+    if isinstance(source, Query):
+        return read_query(source)
+    names = [*(names_of(spec) if spec else USUAL_NAMES), *filter(None, (choices.price, choices.date, choices.sale_id))]
+    return read_table(Source(source, choices.sheet, choices.encoding, warn), Names(names))
+
+
 def _read(
-    source: Source,
+    table: Table,
     spec: Spec | None,
     spec_path: Path,
-    price: str | None,
-    date: str | None,
+    choices: Choices,
+    warn: Warn,
     usual_price: Callable[[], float | None],
-) -> tuple[Table, SaleRows]:
-    table = read_table(source, Names([*(names_of(spec) if spec else USUAL_NAMES), *filter(None, (price, date))]))
+) -> _Read:
     if len(table.faults) == len(table):
-        raise BadInput(f"{table.name} has no sales. Line {table.line(0)}: {table.faults[0]}.")
-    using = spec or infer_spec(table.without(table.faults), price, date)
+        why = f" Line {table.line(0)}: {table.faults[0]}." if len(table) else ""
+        raise BadInput(f"{table.name} has no sales.{why}")
+    using = spec or infer_spec(table.without(table.faults), choices.price, choices.date, choices.sale_id)
+    using, id_column = (using, None) if choices.no_id else with_sale_id(using, table, choices.sale_id)
     try:
-        rows = sale_rows(table, using, _match(table, using, price, date, source.warn), source.warn, usual_price)
+        rows = sale_rows(table, using, _match(table, using, id_column, choices, warn), warn, usual_price)
     except Ambiguous as error:
         if spec is None:  # so that there is a line to set
             write_spec(using, spec_path, _heading(table))
@@ -172,11 +222,14 @@ def _read(
     if not len(rows):
         reasons = ", ".join(f"{reason} ({count:,})" for reason, count in Counter(rows.set_aside.values()).most_common())
         raise BadInput(f"{table.name} has no row that is a sale: {reasons}.")
-    return table, rows
+    return _Read(table, rows)
 
 
-def _match(table: Table, spec: Spec, price: str | None, date: str | None, warn: Warn) -> dict[str, str]:
-    matched = match_columns(table, spec)
+def _match(table: Table, spec: Spec, id_column: str | None, choices: Choices, warn: Warn) -> dict[str, str]:
+    matched, price, date = match_columns(table, spec), choices.price, choices.date
+    unused_id = matched.pop(id_name := spec.sale_id or "sale_id", None)
+    if id_column:
+        matched[id_name] = id_column
     if spec.date is None and "sold_at" not in spec.columns:
         matched.pop("sold_at", None)
     for option, given, name in (("--price", price, spec.price), ("--date", date, spec.date)):
@@ -191,8 +244,11 @@ def _match(table: Table, spec: Spec, price: str | None, date: str | None, warn: 
             raise BadInput(
                 f"{table.name} has no column {quoted(name)}.{hint} Name it with {option} if it is called otherwise."
             )
-    listed = {*matched.values(), Names(table.names).find("prediction_id")}
+    listed = {*matched.values(), unused_id, Names(table.names).find("prediction_id")}
     new = [name for name in table.names if name not in listed and not all(map(is_empty, distinct(table[name])))]
+    reason = None if choices.same_market else unlike_columns(spec, table.names, new)
+    if reason and not (id_column and len(new) < 2):  # a list of corrections may have a remark, and no item
+        raise other_market(table.name, reason)
     if new and not price and (rivals := [name for name in plausible_prices(table) if name in new]):
         both = f"{quoted(matched[spec.price])} and {quoted(rivals[0])}"
         raise BadInput(f"{table.name}: {both} could each be the sale price. Name the right one with --price.")
@@ -205,26 +261,9 @@ def _match(table: Table, spec: Spec, price: str | None, date: str | None, warn: 
     if new:
         warn(
             f"{table.name}: the spec does not list {', '.join(map(quoted, new))}, so it is not stored. "
-            "Add it there and import again. Rows without a sale_id do not match stored sales that came "
-            "without that column."
+            "Add it there and import again, and the stored sales gain it."
         )
     return matched
-
-
-def _save_set_aside(table: Table, rows: SaleRows, folder: Path) -> str | None:
-    listed = np.array(sorted(row for row, reason in rows.set_aside.items() if reason != EMPTY), dtype=np.int64)
-    if not len(listed):
-        return None
-    aside = table.take(listed)
-    folder.mkdir(exist_ok=True)
-    # Named by its content and never written twice, so that no import overwrites rows that the user is correcting.
-    content = xxh32_hexdigest(ascii([aside.frame.index.tolist(), *(distinct(aside[n]) for n in aside.names)]).encode())
-    path = folder / f"{Path(table.name).stem[:50]}-{content}.csv"
-    if not path.exists():
-        # Under blank names, which no column of a table has.
-        front = {"": aside.frame.index, " ": pd.Index([rows.set_aside[row] for row in listed.tolist()])}
-        write_frames(path, ["line", "reason", *table.header], [aside.frame.assign(**front)[[*front, *aside.names]]])
-    return str(path)
 
 
 def _wrong_unit(database: Database, rows: SaleRows) -> str | None:
@@ -234,6 +273,6 @@ def _wrong_unit(database: Database, rows: SaleRows) -> str | None:
         model = registry.load_model(database, version)
     except registry.Damaged as error:
         return f"Its prices could not be compared with the live model's. {error} They may be in another unit."
-    sample = list(rows.sales(step=max(1, len(rows) // ENOUGH_TO_JUDGE)))
+    sample = [sale for sale in rows.sales(step=max(1, len(rows) // ENOUGH_TO_JUDGE)) if sale.values]
     wrong = wrong_unit(model, as_sales(model.spec, sample))
     return wrong and wrong.sentence

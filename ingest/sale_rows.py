@@ -1,5 +1,6 @@
 """A file's rows as sales. Those that are none are set aside, each with its reason."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import repeat
@@ -12,14 +13,16 @@ from features.errors import BadInput
 from features.items import Array
 from features.names import Names, plain_name
 from features.spec import Spec
-from features.values.sales import LABEL, NewSale, NotASale, SaleRules
+from features.values.parsers import quoted
+from features.values.sales import ROUNDED_ID, NewSale, NotASale, SaleRules
 from ingest.conventions import Clues, ambiguous_number, filled_in, gather_clues, settle
 from ingest.currency import file_currency
 from ingest.files.source import Warn
-from ingest.files.table import ROWS_AT_ONCE, TOTAL, Table, distinct, is_empty
-from ingest.fingerprints import fingerprints
+from ingest.files.table import ROWS_AT_ONCE, TOTAL, Table, is_empty, map_cells
 from ingest.inference.roles import currency_column
 from ingest.item_rows import parse_cells
+from ingest.sale_ids import is_inferred
+from store.origins import Origin
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,7 @@ class SaleRows:
     sale_ids: Array
     prediction_ids: Array
     values: dict[str, Array]
-    fingerprints: Array
-    complete: bool  # whether all that the file says is stored
+    origin: Origin
 
     def __len__(self) -> int:
         return len(self.prices)
@@ -49,14 +51,14 @@ class SaleRows:
             for key, column in zip(keys, columns, strict=True):
                 for at in [at for at, value in enumerate(column) if value is None] if None in column else ():
                     del values[at][key]
-            fields = (*(part[rows].tolist() for part in parts), values, self.fingerprints[rows].tolist())
+            fields = (*(part[rows].tolist() for part in parts), values)
             yield from map(NewSale._make, zip(*fields, strict=True))
 
 
 def sale_rows(
     table: Table, spec: Spec, matched: Mapping[str, str], warn: Warn, usual_price: Callable[[], float | None]
 ) -> SaleRows:
-    """`matched` gives the table's name for each of the spec's columns that it has."""
+    """`matched` gives the table's name for each of the spec's columns that it has, and for the sale id in use."""
     sound, sound_rows = table.without(table.faults), np.delete(np.arange(len(table)), list(table.faults))
     clues = gather_clues(sound, spec.columns, matched)
     columns = settle(spec.columns, clues, warn, spec.price)
@@ -79,20 +81,34 @@ def sale_rows(
     aside |= dict.fromkeys(_unlabelled_total(sound, prices), TOTAL)
     days = part(spec.date and matched[spec.date], rules.day)
     sale_ids = part(matched.get(rules.id_name), rules.sale_id)
-    prediction_ids = part(prediction_id := Names(table.names).find("prediction_id"), rules.prediction_id)
+    prediction_ids = part(Names(table.names).find("prediction_id"), rules.prediction_id)
     if spec.date:  # a request's sale may be taken to be today's, but not a file's
         aside = dict.fromkeys(np.flatnonzero(np.isnan(days.astype(np.float64))).tolist(), "no date") | aside
-    if rules.id_name in matched:
-        given = [(row, sale_id) for row, sale_id in enumerate(sale_ids.tolist()) if sale_id and row not in aside]
-        last = {sale_id: row for row, sale_id in given}
-        aside |= {row: "a later row has the same sale id" for row, sale_id in given if last[sale_id] != row}
+    if ROUNDED_ID in aside.values():
+        raise BadInput(
+            f"{table.name}: the ids in {quoted(matched[rules.id_name])} have lost digits, as long numbers do in a "
+            "spreadsheet. Export them as text, or import without them, with --no-id."
+        )
+    stored = {name: parse for name, parse in rules.values.items() if name in matched}
+    is_bare = np.ones(len(sound), bool)
+    for name in stored:
+        is_bare &= map_cells(sound[matched[name]], is_empty, bool) if is_bare.any() else False
+    aside = dict.fromkeys(np.flatnonzero(is_bare).tolist() if stored else (), "nothing about the item") | aside
+    id_column = plain_name(matched.get(rules.id_name, rules.id_name))
+    is_guess = id_column != "saleid" and (is_inferred(spec) or id_column != plain_name(rules.id_name))
+    if is_guess:  # an id on several rows is then an order's, and each row is a sale
+        rows_of = Counter(sale_ids.tolist())
+        sale_ids[[rows_of[sale_id] > 1 for sale_id in sale_ids.tolist()]] = None
 
     sales, kept = sound.without(aside), np.delete(np.arange(len(sound)), list(aside))
-    stored = {name: parse for name, parse in rules.values.items() if name in matched}
-    used = {prediction_id, *map(matched.get, (*stored, spec.price, spec.date or "", rules.id_name))}
-    own = {theirs: name for name, theirs in matched.items()}
-    usual = Column(type="ignore", decimal=columns[spec.price].decimal, order=columns.get(spec.date or "", LABEL).order)
-    read_by = {own.get(n, n): (sales[n], columns[own[n]] if own.get(n) in clues else usual) for n in table.names}
+    origin = Origin(
+        spec.price,
+        spec.date,
+        matched.get(rules.id_name, rules.id_name),
+        False,
+        is_guess,
+        tuple(map(plain_name, stored)),
+    )
     return SaleRows(
         spec=Spec.from_dict(spec.to_dict() | {"columns": filled_in(spec.columns, columns), "currency": currency}),
         set_aside=table.faults | {int(sound_rows[row]): reason for row, reason in aside.items()},
@@ -101,8 +117,7 @@ def sale_rows(
         sale_ids=sale_ids[kept],
         prediction_ids=prediction_ids[kept],
         values={plain_name(name): _values(sales, matched[name], parse, warn) for name, parse in stored.items()},
-        fingerprints=fingerprints(read_by, len(sales)),
-        complete=all(is_empty(cell) for name in set(table.names) - used for cell in distinct(sales[name])),
+        origin=origin,
     )
 
 

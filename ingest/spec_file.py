@@ -18,6 +18,7 @@ from ingest.files.writing import replacing
 from ingest.inference.roles import named
 from ingest.inference.types import infer_column
 from ingest.item_rows import parse_items
+from ingest.same_market import require_own_database, require_recorded_columns
 from store.database import Database
 from store.specs import last_spec
 
@@ -48,6 +49,13 @@ def current_spec(path: Path, database: Database) -> Spec:
     spec = find_spec(path, database)
     if spec is None:
         raise BadInput(f"There is no {path} and no sale is stored here yet. Start with: goingrate import FILE")
+    require_own_database(spec, database)
+    return spec
+
+
+def spec_to_learn_by(path: Path, database: Database) -> Spec:
+    spec = current_spec(path, database)
+    require_recorded_columns(spec, database)
     return spec
 
 
@@ -61,14 +69,17 @@ def write_spec(spec: Spec, path: Path, heading: str = "") -> None:
 
 
 def amend_spec(path: Path, before: Spec, after: Spec) -> None:
-    """Write in the conventions that a file has shown, leaving the user's comments and layout as they are."""
+    """Write in the conventions and the id that a file has shown, leaving the user's comments and layout as they are."""
     document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    if after.currency != before.currency:
-        document["currency"] = after.currency
-    for name, column in after.columns.items():
-        for setting, value in column:
-            if value != getattr(before.columns[name], setting):
-                document["columns"][name][setting] = value
+    for setting in ("currency", "sale_id"):
+        if getattr(after, setting) != getattr(before, setting):
+            document[setting] = getattr(after, setting)
+    then, now = before.to_dict()["columns"], after.to_dict()["columns"]
+    for name in [name for name in now if now[name] != then.get(name)]:
+        line = document["columns"].setdefault(name, tomlkit.inline_table())
+        for setting in then.get(name, {}).keys() - now[name].keys():
+            del line[setting]
+        line.update({key: value for key, value in now[name].items() if value != then.get(name, {}).get(key)})
     _save(path, tomlkit.dumps(document))
 
 

@@ -18,7 +18,7 @@ from pricing.predictor import predict
 from pricing.version import ModelVersion
 from store.database import Database
 from store.predictions import Logged, Window, quoted_ranges, read_window
-from store.registry import Damaged, Loaded, load_model
+from store.registry import Damaged, Loaded, load_model, status
 from store.sales import prediction_ids_of, since_training
 
 USUAL_WINDOW, LONGEST_WINDOW = 1_000, 1_000_000_000
@@ -36,7 +36,8 @@ def logged_report(
     for version, logged in samples.items():
         some = logged.take(sample_rows(len(logged), MOST_REPLAYED))
         revision = int(some.revisions.max())
-        replayed += replay(_registered(database, version), some, market_at(database, version, revision), revision)
+        then = market_at(database, version, revision) if revision >= status(database).rewritten else None
+        replayed += replay(_registered(database, version), some, then, revision)
     traffic = _traffic(database, live, window, samples)
     return make_report(live.model, live.version, traffic, replayed, _outcomes(database, market, start))
 
@@ -94,7 +95,7 @@ def _outcomes(database: Database, market: Market, start: float | None) -> Outcom
         return Outcomes()
     rows = np.flatnonzero(sales.days >= (-np.inf if start is None else start // SECONDS_A_DAY))
     ids, ranges = sales.ids[rows].tolist(), market.quoted[rows]
-    given = prediction_ids_of(database, int(sales.ids.min()) - 1, len(sales))
+    given = prediction_ids_of(database, sales.ids[rows])
     quoted = quoted_ranges(database, {at: given.get(sale) for at, sale in enumerate(ids)})
     for at, logged in quoted.items():
         ranges[at] = logged

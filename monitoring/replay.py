@@ -35,10 +35,11 @@ class Replay:
         )
 
 
-def replay(model: Model, logged: Logged, market: Market, revision: int) -> Replay:
+def replay(model: Model, logged: Logged, market: Market | None, revision: int) -> Replay:
     """`model` must come from the registry: a worker's own copy would repeat the worker's fault.
 
-    `market` is as of `revision`. Items served at other revisions are compared up to the market adjustment.
+    `market` is as of `revision`, or None if an erasure has changed that. Items served in any other market are compared
+    up to its adjustment.
     """
     again = predict(model, as_if_stored(logged, model.spec, model.spec), market, logged.days)
     if again.matrix.shape == logged.matrix.shape:
@@ -46,7 +47,7 @@ def replay(model: Model, logged: Logged, market: Market, revision: int) -> Repla
     else:
         cells = np.ones(again.matrix.shape, bool)
     ranges = _differs(logged.frozen, again.frozen).any(axis=1)
-    ranges |= _differs(logged.ranges, again.ranges).any(axis=1) & (logged.revisions == revision)
+    ranges |= _differs(logged.ranges, again.ranges).any(axis=1) & (logged.revisions == revision) & (market is not None)
     counts = {name: int(cells[:, columns].any(axis=1).sum()) for name, columns in model.state.slices.items()}
     features = {name: count for name, count in counts.items() if count}
     return Replay(len(logged), int((cells.any(axis=1) | ranges).sum()), features, int(ranges.sum()))

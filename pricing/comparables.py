@@ -98,7 +98,11 @@ def find_comparables(learned: ComparableSales, market: Market, items: Items, cou
     """Nearest first, from the sales that the market's model `learned` from and those reported since."""
     model = market.model
     if market not in _REPORTED:
-        _REPORTED[market] = ComparableSales.of(model, market.sales, market.frozen[:, Q50])
+        sales, frozen = market.sales, market.frozen
+        if len(market.restated):
+            sales = Sales.join([market.restated, sales])
+            frozen = np.concatenate([model.frozen(market.restated.items).log_ranges, frozen])
+        _REPORTED[market] = ComparableSales.of(model, sales, frozen[:, Q50])
     sources = [(sales, sales.age_penalty(market)) for sales in (learned, _REPORTED[market])]
     wanted = Traits.of(model, items, model.frozen(items).log_ranges[:, Q50])
     weights = np.full(len(model.seen.keys), OTHER_LABEL)

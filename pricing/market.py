@@ -49,6 +49,7 @@ class Market:
     model: Model
     sales: Sales
     ended_ids: Array  # of the model's own sales, since withdrawn or corrected
+    restated: Sales  # the corrected ones as they are now: comparables, but no new evidence
     frozen: Array  # (sales, 3) log ranges
     positions: Array  # (keys, sales) as in a `GroupLookup`
     quoted: Array  # (sales, 3) each sale's range, as adjusted from earlier days only
@@ -70,7 +71,11 @@ class Market:
 
 
 def follow(
-    model: Model, sales: Sales | None = None, ended_ids: Iterable[int] = (), before: Market | None = None
+    model: Model,
+    sales: Sales | None = None,
+    ended_ids: Iterable[int] = (),
+    restated: Sales | None = None,
+    before: Market | None = None,
 ) -> Market:
     """A pure function of the model and the sales. `before`, an earlier result, only saves pricing a sale again."""
     if sales is None:
@@ -92,7 +97,8 @@ def follow(
     )
     states, quoted = np.zeros(len(groups.hashes), STATE), np.empty_like(frozen)
     quoted[order] = observe(model.filter_settings, states, in_order, np.log(sales.prices[order]))
-    return Market(model, sales, np.fromiter(ended_ids, np.int64), frozen, positions, np.exp(quoted), groups, states)
+    ended, restated = np.fromiter(ended_ids, np.int64), sales.take(slice(0)) if restated is None else restated
+    return Market(model, sales, ended, restated, frozen, positions, np.exp(quoted), groups, states)
 
 
 @compiled

@@ -1,6 +1,7 @@
 """From the bytes of a request to the JSON objects in it."""
 
 import asyncio
+import json
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -71,9 +72,14 @@ def json_object(content: bytes) -> Body:
     return body
 
 
-def listed(content: bytes, name: str, most: int = limits.BATCH_ITEMS) -> list[Body]:
-    """The objects in a body of the form {name: [{...}, ...]}."""
+def listed(content: bytes, name: str, most: int = limits.BATCH_ITEMS, exact: bool = False) -> list[Body]:
+    """The objects in a body of the form {name: [{...}, ...]}. With `exact`, whole numbers keep every digit."""
     body = json_object(content)
+    if exact:  # orjson rounds those past 64 bits, which may be ids
+        try:
+            body = json.loads(content)
+        except RecursionError as error:
+            raise BadInput("The body is nested too deeply.") from error
     entries = body.pop(name, None)
     if not isinstance(entries, list) or not entries or body:
         raise BadInput(f'The body must be {{"{name}": [...]}} and nothing else, with at least one entry.', name)

@@ -9,7 +9,7 @@ from pricing.market import MOST_FOLLOWED, Market, follow
 from pricing.version import ModelVersion
 from store import registry
 from store.database import Database
-from store.sales import ended_between, load_sales, since_training
+from store.sales import ended_between, since_training
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,10 +24,11 @@ class Live:
 
 def current(database: Database, previous: Live | None = None) -> Live | None:
     """`previous` itself if nothing has changed; None if no model has been promoted."""
-    promoted, revision, known_columns = registry.status(database)
+    promoted, revision, known_columns, rewritten = registry.status(database)
     if promoted is None:
         return None
-    if previous is None or promoted != previous.promoted or revision < previous.revision:  # less: restored
+    # The revision falls when a backup is restored.
+    if previous is None or promoted != previous.promoted or not rewritten <= previous.revision <= revision:
         try:
             version, model = registry.load_live(database, registry.standing(database).promoted)
         except registry.Damaged:
@@ -43,10 +44,14 @@ def current(database: Database, previous: Live | None = None) -> Live | None:
 
 def _caught_up(database: Database, live: Live, revision: int) -> Market:
     model, before, ended = live.model, live.market, ended_between(database, live.revision, revision)
-    ended_ids = sorted([*before.ended_ids.tolist(), *(row_id for row_id in ended if row_id <= model.last_id)])
-    kept = before.sales.take(~np.isin(before.sales.ids, ended))
-    if len(kept) < len(before.sales) == MOST_FOLLOWED:  # older sales move back into the window
-        kept = kept.take(slice(0))
-    after_id = int(kept.ids[-1]) if len(kept) else model.last_id
-    added = load_sales(database, model.spec, after_id, MOST_FOLLOWED, revision)
-    return follow(model, Sales.join([kept, added]).take(slice(-MOST_FOLLOWED, None)), ended_ids, before)
+    held = before.sales, before.restated
+    kept = [sales.take(~np.isin(sales.ids, ended)) for sales in held]
+    if any(len(left) < len(sales) == MOST_FOLLOWED for left, sales in zip(kept, held, strict=True)):
+        kept = [sales.take(slice(0)) for sales in held]  # older sales move back into the window
+    after_id = max(int(sales.ids.max(initial=0)) for sales in kept)
+    since = since_training(database, model.spec, model.last_id, MOST_FOLLOWED, revision, after_id)
+    sales, restated = (
+        Sales.join(parts).take(slice(-MOST_FOLLOWED, None))
+        for parts in zip(kept, (since.sales, since.restated), strict=True)
+    )
+    return follow(model, sales, since.ended_ids, restated, before)

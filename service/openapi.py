@@ -51,13 +51,17 @@ def _bodies(served: Served | None) -> dict[str, Schema]:
     item: Schema = {"type": "object", "description": "Names match whatever their case or spacing. Any may be left out."}
     sale = dict(item)
     if served:
-        spec, example = served.live.model.spec, served.live.model.card.example
+        spec, example = served.live.model.spec, served.card.example
         fields = {name: _field(column) for name, column in spec.fields.items()}
-        [answer] = quote(served.live, [served.reader.read(example)]).answers
         outcome: Schema = {name: {"type": _CELL} for name in (spec.sale_id or "sale_id", "prediction_id")}
-        outcome[spec.price] = {"type": ["number", "string", "null"], "description": "Required: what it sold for"}
-        item |= {"properties": fields, "examples": [example]}
-        sale |= {"properties": fields | outcome, "examples": [example | {spec.price: round(answer["q50"], 2) or 0.01}]}
+        outcome[spec.price] = {
+            "type": ["number", "string", "null"],
+            "description": "What it sold for; a new sale needs it",
+        }
+        item["properties"], sale["properties"] = fields, fields | outcome
+        if example:
+            [answer] = quote(served.live, [served.reader.read(example)]).answers
+            item["examples"], sale["examples"] = [example], [example | {spec.price: round(answer["q50"], 2) or 0.01}]
     return {"Item": item, "Sale": sale, "Items": _list("items", "Item", item), "Sales": _list("sales", "Sale", sale)}
 
 

@@ -124,11 +124,11 @@ class PredictionLog:
             return list(self._waiting)
 
     def _write(self, gathered: list[_Gathered]) -> None:
-        if self._untrimmed > TRIM_BYTES or time.monotonic() > self._trim_at:
-            trim(self._database)
-            self._untrimmed, self._trim_at = 0, time.monotonic() + TRIM_SECONDS
         drops = self.dropped - self._drops_written
         try:
+            if self._untrimmed > TRIM_BYTES or time.monotonic() > self._trim_at:
+                self._untrimmed, self._trim_at = 0, time.monotonic() + TRIM_SECONDS
+                trim(self._database)
             add_chunks(self._database, [self._chunk(part, 0 if n else drops) for n, part in enumerate(gathered)])
         except Unavailable:
             raise

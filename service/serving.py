@@ -10,10 +10,11 @@ from features.errors import GoingrateError, Unavailable
 from features.values.readers import ItemReader
 from monitoring.logged_report import logged_report
 from monitoring.report import Report
+from pricing.version import Card
 from service.live import Live, current
 from service.quotes import EVERY_DETAIL, quote
 from store.database import Database
-from store.registry import Loaded, list_models
+from store.registry import Loaded, list_models, load_card
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Served:
     live: Live
     reader: ItemReader
     created_at: str
+    card: Card  # as it may be shown
 
 
 class Serving:
@@ -79,10 +81,12 @@ class Serving:
     def _catch_up(self) -> None:
         before = self.served
         live = current(self._database, before.live if before else None)
+        if live is None:
+            self.served = None  # an erasure has left too few sales for a model
         if live is None or (before and live is before.live):
             return
         if before and live.model is before.live.model and live.known_columns == before.live.known_columns:
-            self.served = replace(before, live=live)
+            self.served = replace(before, live=live, card=load_card(self._database, live.version))
             return
         self.served = self._prepare(live)
         if before is None:
@@ -95,4 +99,4 @@ class Serving:
         reader = ItemReader(model.spec, live.known_columns)
         quote(live, [reader.read(model.card.example)], EVERY_DETAIL)
         made = {entry.version: entry.created_at for entry in list_models(self._database)}
-        return Served(live, reader, made[live.version])
+        return Served(live, reader, made[live.version], load_card(self._database, live.version))

@@ -3,11 +3,12 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
+import orjson
 from sqlalchemy import (
     Column,
     Connection,
@@ -110,7 +111,8 @@ def read_window(database: Database, last: int, since: float | None) -> Window:
     parts = [
         (found[token].version, _unpacked(found[token], taken)) for token, taken in wanted.items() if token in found
     ]
-    return Window(rows, dropped, parts)
+    unerased = [(version, logged.take(~np.isnan(logged.days))) for version, logged in parts]
+    return Window(rows, dropped, [part for part in unerased if len(part[1])])
 
 
 def quoted_ranges(database: Database, ids: Mapping[int, str | None]) -> dict[int, Array]:
@@ -124,7 +126,34 @@ def quoted_ranges(database: Database, ids: Mapping[int, str | None]) -> dict[int
         for row in _by_token(connection, list(places), _log.token, _log.prices):
             prices = np.frombuffer(row.prices, "<f8").reshape(-1, 3)
             ranges |= {key: prices[position].copy() for key, position in places[row.token] if position < len(prices)}
-    return ranges
+    return {key: quoted for key, quoted in ranges.items() if not np.isnan(quoted[0])}
+
+
+def find_logged(
+    database: Database, is_wanted: Callable[[dict[str, Any]], bool], ids: Iterable[str]
+) -> dict[str, list[int]]:
+    """By token, the positions of the items that pass a test or have one of the prediction ids."""
+    named = {(parts[1], int(parts[2])) for parts in map(_PREDICTION_ID.fullmatch, ids) if parts}
+    found = defaultdict(list)
+    with database.read() as connection:
+        for token, bodies in connection.execute(select(_log.token, _log.bodies).execution_options(yield_per=20)):
+            for position, body in enumerate(bodies.split(b"\n")):
+                if body and ((token, position) in named or is_wanted(orjson.loads(body))):
+                    found[token].append(position)
+    return found
+
+
+def erase_logged(database: Database, found: Mapping[str, list[int]]) -> None:
+    """An erased item leaves a blank, so that the prediction ids of the others still hold."""
+    for token, positions in found.items():
+        with database.write() as connection:
+            for row in list(_by_token(connection, [token], *predictions.c)):
+                logged = _unpacked(row, row.rows)
+                parts = {field.name: getattr(logged, field.name).copy() for field in fields(Logged)}
+                for name in parts.keys() - {"revisions"}:
+                    parts[name][positions] = b"" if name == "bodies" else np.nan
+                blanked = _packed(Chunk(token, row.logged_at, row.version, row.dropped, Logged(**parts)))
+                connection.execute(predictions.update().filter_by(token=token).values(blanked))
 
 
 def _by_token(connection: Connection, tokens: list[str], *columns: Column[Any]) -> Iterator[Row[Any]]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -13,13 +14,14 @@ from features.spec import Spec
 from pricing import saved
 from pricing.version import Card, ModelVersion
 from store.database import Database, next_id, storable
+from store.specs import replace_spec
 from store.tables import LARGEST_ID, iso_time, market, models, predictions, promotions
 
 logger = logging.getLogger(__name__)
 
 KEPT = 10  # the newest versions, and as many steps of rollback
 LIVE_VERSION = select(promotions.c.version).order_by(promotions.c.id.desc()).limit(1)
-_STATUS = select(LIVE_VERSION.scalar_subquery(), market.c.revision, market.c.known_columns)
+_STATUS = select(LIVE_VERSION.scalar_subquery(), market.c.revision, market.c.known_columns, market.c.rewritten)
 
 
 class Damaged(GoingrateError):
@@ -32,6 +34,7 @@ class Standing:
 
     promoted: tuple[int, ...]  # the live version first, then those that rollbacks would return to
     held: bool
+    rewritten: int  # the revision of the last erasure
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +57,13 @@ class Status(NamedTuple):
     live_version: int | None
     revision: int
     known_columns: frozenset[str]
+    rewritten: int
 
 
 def status(database: Database) -> Status:
     with database.read() as connection:
-        version, revision, columns = connection.execute(_STATUS).one()
-    return Status(version, revision, frozenset(json.loads(columns)))
+        version, revision, columns, rewritten = connection.execute(_STATUS).one()
+    return Status(version, revision, frozenset(json.loads(columns)), rewritten)
 
 
 def standing(database: Database) -> Standing:
@@ -67,22 +71,38 @@ def standing(database: Database) -> Standing:
         return _standing(connection)
 
 
-def add_model(database: Database, model: ModelVersion, verdict: str = "") -> int:
+def add_model(database: Database, model: ModelVersion, verdict: str = "", began_with: Standing | None = None) -> int:
     """Store a version without promoting it."""
     content = saved.save(model)
     with database.write() as connection:
+        if began_with and _standing(connection).rewritten != began_with.rewritten:
+            raise GoingrateError("Sales were erased while this model learned from them. Run again: goingrate train")
         return _insert(connection, model, content, verdict)
 
 
-def add_and_promote(database: Database, model: ModelVersion, verdict: str, compared_with: Standing) -> int | None:
-    """Both or neither: None if a promotion or a rollback has happened since `compared_with`."""
+def add_and_promote(
+    database: Database, model: ModelVersion, verdict: str, compared_with: Standing, with_spec: bool = False
+) -> int | None:
+    """Both or neither: None after a promotion, a rollback or an erasure since `compared_with`."""
     content = saved.save(model)
     with database.write() as connection:
         if _standing(connection) != compared_with:
             return None
         version = _insert(connection, model, content, verdict)
         _push(connection, version, held=False)
+        if with_spec:
+            replace_spec(connection, model.spec)
     return version
+
+
+def replace_versions(connection: Connection, versions: Sequence[int], live: ModelVersion | None) -> int | None:
+    """Delete versions that hold erased sales, and make `live` the live one. Returns the live version."""
+    if live:
+        version = _insert(connection, live, saved.save(live), "It replaces a version that held erased sales.")
+        _push(connection, version, _standing(connection).held)
+    for table in (promotions, models):
+        connection.execute(delete(table).where(table.c.version.in_(versions)))
+    return next(iter(_standing(connection).promoted), None)
 
 
 def load_model(database: Database, version: int) -> ModelVersion:
@@ -109,6 +129,11 @@ def load_spec(database: Database, version: int) -> Spec:
     return Spec.from_dict(json.loads(_fetch(database, models.c.spec, version)), f"The spec of version {version}")
 
 
+def load_card(database: Database, version: int) -> Card:
+    """As it may be shown: without the sales that have been taken back since."""
+    return saved.load_card(_fetch(database, models.c.card, version))
+
+
 def list_models(database: Database) -> list[Entry]:
     query = select(models.c.version, models.c.created_at, models.c.verdict, models.c.card).order_by(models.c.version)
     with database.read() as connection:
@@ -118,11 +143,14 @@ def list_models(database: Database) -> list[Entry]:
 
 def promote(database: Database, version: int) -> None:
     """Going back to an older version is a rollback by another name, and holds as one. Any other lifts the hold."""
-    load_model(database, version)
+    spec = load_model(database, version).spec
     with database.write() as connection:
         if not connection.scalar(select(exists().where(models.c.version == version))):  # pruned this instant
             raise _no_such(version)
-        _push(connection, version, held=version < (connection.scalar(LIVE_VERSION) or 0))
+        live = connection.scalar(LIVE_VERSION) or 0
+        _push(connection, version, held=version < live)
+        if version > live:
+            replace_spec(connection, spec)
 
 
 def rollback(database: Database) -> int:
@@ -160,11 +188,11 @@ def _fetch(database: Database, column: Column[Any], version: int) -> Any:
 
 def _standing(connection: Connection) -> Standing:
     promoted = tuple(connection.scalars(LIVE_VERSION.limit(None)))
-    return Standing(promoted, connection.execute(select(market.c.held)).scalar_one())
+    return Standing(promoted, *connection.execute(select(market.c.held, market.c.rewritten)).one())
 
 
 def _insert(connection: Connection, model: ModelVersion, content: bytes, verdict: str) -> int:
-    version = next_id(connection, models.c.version)
+    version = max(next_id(connection, table.c.version) for table in (models, predictions))  # the log outlasts erasure
     entry = {"version": version, "created_at": time.time(), "verdict": storable(verdict), "saved": content}
     connection.execute(
         insert(models), entry | {"card": json.dumps(asdict(model.card)), "spec": json.dumps(model.spec.to_dict())}

@@ -1,33 +1,30 @@
 """Recording, withdrawing and reading sales."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from sqlalchemy import ColumnElement, exists, insert, select
+from sqlalchemy import ColumnElement, exists, func, insert, select, true
 
 from features.errors import BadInput, NotFound
 from features.items import SECONDS_A_DAY, Array, Sales
 from features.spec import Spec
 from features.values.sales import NewSale, stored_items
 from store import ledger
-from store.database import Database, among, next_id, storable
-from store.identities import identify, identity_of
-from store.ledger import CONTENT, STANDS, Added, Undone
-from store.specs import replace_spec
+from store.cards import remove_from_cards
+from store.database import Database, among, storable
+from store.identities import content_of, id_hash
+from store.ledger import CONTENT, STANDS, Undone
+from store.merging import Added, Batch, Merge
+from store.origins import Origin, read_origin
+from store.specs import replace_spec, stored_spec
 from store.tables import LARGEST_ID, imports, iso_time, market, sales, withdrawals
 
 _ROWS_AT_ONCE = 20_000  # decoded as dicts, which take ten times the memory of the arrays that they become
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    sales: Iterable[NewSale]
-    source: str
-    complete: bool = False  # the source holds no more than is stored, so equal values mean the same sale
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,58 +44,74 @@ class SinceTraining(NamedTuple):
 
     sales: Sales  # the newest of those that it has not learned from
     ended_ids: list[int]  # of those that it has, since withdrawn, corrected or undone
+    restated: Sales  # the newest of those that it has, as they have been corrected or imported anew
 
 
-def add_sales(
-    database: Database, new: Iterable[NewSale], source: str, spec: Spec | None = None, complete: bool = False
-) -> Added:
-    return add_files(database, [Batch(new, source, complete)], spec)[0]
+def add_sales(database: Database, new: Iterable[NewSale], source: str, spec: Spec) -> Added:
+    """Sales that were reported one by one, and read by `spec`."""
+    offered = list(map(content_of, new))
+    with database.write() as connection:
+        return Merge(connection, Batch((), source, spec, Origin.of_request(spec)), offered).run()
 
 
-def add_files(database: Database, batches: Iterable[Batch], spec: Spec | None = None) -> list[Added]:
-    """Each batch becomes an import of its own, and all of them are stored or none."""
-    identified = [(batch, *identify(batch.sales)) for batch in batches]  # first, so that parsing holds up no writer
+def add_files(
+    database: Database, batches: Sequence[Batch], before_commit: Callable[[list[Added]], None] = lambda added: None
+) -> list[Added]:
+    """Each batch becomes an import of its own. All of them are stored, with the last one's spec, or none."""
+    offered = [list(map(content_of, batch.sales)) for batch in batches]  # first, so that parsing holds up no writer
     added = []
     with database.write() as connection:
-        for batch, offered, differed in identified:
-            merged = ledger.merge(connection, offered, next_id(connection, imports.c.id), batch.complete)
-            corrected, unchanged = merged.corrected + differed.count(True), merged.unchanged + differed.count(False)
-            added.append(replace(merged, corrected=corrected, unchanged=unchanged))
-            entry = {"id": merged.import_id, "source": storable(batch.source), "recorded_at": time.time()}
-            connection.execute(insert(imports), entry | asdict(added[-1]) | {"undone": False})
-        if spec is not None:
-            replace_spec(connection, spec)
+        for batch, contents in zip(batches, offered, strict=True):
+            try:
+                added.append(Merge(connection, batch, contents).run())
+            except BadInput as error:
+                raise BadInput(f"{batch.source}: {error} Nothing was stored.", error.field) from error
+        if batches[-1].spec != stored_spec(connection):
+            replace_spec(connection, batches[-1].spec)
+        before_commit(added)
     return added
 
 
 def withdraw(database: Database, sale_id: str) -> None:
     """For good: no later import brings it back. Withdrawing it again changes nothing."""
-    identity = identity_of(sale_id)
+    newest = select(sales.c.identity).filter_by(id_hash=id_hash(sale_id)).order_by(sales.c.id.desc()).limit(1)
     with database.write() as connection:
-        rows = connection.execute(select(sales.c.id, sales.c.until).where(sales.c.identity == identity)).all()
-        if not rows:
+        if (identity := connection.scalar(newest)) is None:
             raise NotFound(f'No sale has the sale_id "{storable(sale_id)}".', "sale_id")
         if not connection.scalar(select(exists().where(withdrawals.c.identity == identity))):
             connection.execute(insert(withdrawals).values(identity=identity, recorded_at=time.time()))
-            standing = [row_id for row_id, until in rows if until is None]
-            ledger.end_rows(connection, standing, ledger.next_revision(connection))
+            rows = connection.execute(select(sales.c.id, STANDS).filter_by(identity=identity)).all()
+            ledger.replace_rows(connection, [row_id for row_id, stands in rows if stands], [])
+            remove_from_cards(connection, [row_id for row_id, _ in rows])
 
 
 def list_imports(database: Database, newest: int | None = None) -> list[Import]:
+    listed = select(*(imports.c[field.name] for field in fields(Import)))
     with database.read() as connection:
-        rows = connection.execute(select(imports).order_by(imports.c.id.desc()).limit(newest)).mappings().all()
+        rows = connection.execute(listed.order_by(imports.c.id.desc()).limit(newest)).mappings().all()
     return [Import(**{**row, "recorded_at": iso_time(row["recorded_at"])}) for row in reversed(rows)]
 
 
-def undo_import(database: Database, import_id: int) -> Undone:
+def undo_imports(database: Database, *import_ids: int) -> Undone:
+    """All of them, or none."""
     with database.write() as connection:
-        state = select(imports.c.undone).where(imports.c.id == import_id)
-        undone = connection.scalar(state) if 0 < import_id <= LARGEST_ID else None
-        if undone is None:
-            raise NotFound(f"There is no import {import_id}. List them with: goingrate imports")
-        if undone:
-            raise BadInput(f"Import {import_id} is already undone.")
-        return ledger.undo(connection, import_id)
+        for import_id in import_ids:
+            state = select(imports.c.undone).where(imports.c.id == import_id)
+            undone = connection.scalar(state) if 0 < import_id <= LARGEST_ID else None
+            if undone is None:
+                raise NotFound(f"There is no import {import_id}. List them with: goingrate imports")
+            if undone:
+                raise BadInput(f"Import {import_id} is already undone.")
+        counts, ended = ledger.undo(connection, import_ids)
+        remove_from_cards(connection, ended)
+    return counts
+
+
+def origins_in_use(database: Database) -> dict[int, Origin]:
+    """Of each import that some sale has its values from."""
+    in_use = select(imports.c.id, imports.c.origin).where(imports.c.id.in_(select(sales.c.import_id).where(STANDS)))
+    with database.read() as connection:
+        return {import_id: read_origin(origin) for import_id, origin in connection.execute(in_use)}
 
 
 def revision(database: Database) -> int:
@@ -107,33 +120,37 @@ def revision(database: Database) -> int:
 
 
 def load_sales(
-    database: Database, spec: Spec, after_id: int = 0, newest: int | None = None, revision: int | None = None
+    database: Database,
+    spec: Spec,
+    after_id: int = 0,
+    newest: int | None = None,
+    revision: int | None = None,
+    only: ColumnElement[bool] | None = None,
 ) -> Sales:
     """The sales recorded after the row `after_id`, or the `newest` of them, as they stood at `revision` or now."""
-    fields = sales.c.id, sales.c.import_id, sales.c.price, sales.c.day, sales.c.recorded_at, sales.c.item
-    query = select(*fields).where(sales.c.id > after_id, _stood_at(revision))
+    parts = sales.c.id, sales.c.import_id, sales.c.price, sales.c.day, sales.c.recorded_at, sales.c.item
+    query = select(*parts).where(sales.c.id > after_id, _stood_at(revision), true() if only is None else only)
     if newest is not None:
         last = query.order_by(sales.c.id.desc()).limit(newest).subquery()
         query = select(last)
     with database.read() as connection:
         found = connection.execution_options(stream_results=newest is None).execute(query.order_by("id"))
-        parts = [_as_sales(spec, rows) for rows in found.partitions(_ROWS_AT_ONCE)]
-    return Sales.join(parts or [_as_sales(spec, [])])
+        loaded = [_as_sales(spec, rows) for rows in found.partitions(_ROWS_AT_ONCE)]
+    return Sales.join(loaded or [_as_sales(spec, [])])
 
 
 def stored_rows(database: Database) -> Iterator[NewSale]:
     query = select(*CONTENT).where(STANDS).order_by(sales.c.id).execution_options(yield_per=_ROWS_AT_ONCE)
     with database.read() as connection, connection.execute(query) as rows:
         for price, day, sale_id, prediction_id, item in rows:
-            yield NewSale(price, day, sale_id, prediction_id, orjson.loads(item), None)
+            yield NewSale(price, day, sale_id, prediction_id, orjson.loads(item))
 
 
-def prediction_ids_of(database: Database, after_id: int, newest: int) -> dict[int, str]:
-    """The prediction ids, by row id, among the sales that `load_sales` gives for the same arguments."""
-    query = select(sales.c.id, sales.c.prediction_id).where(sales.c.id > after_id, STANDS)
+def prediction_ids_of(database: Database, ids: Array) -> dict[int, str]:
+    """By row id, for those of the rows that have one."""
+    query = select(sales.c.id, sales.c.prediction_id).where(sales.c.prediction_id.is_not(None))
     with database.read() as connection:
-        rows = connection.execute(query.order_by(sales.c.id.desc()).limit(newest))
-        return {row_id: prediction_id for row_id, prediction_id in rows if prediction_id is not None}
+        return dict(connection.execute(query.where(among(connection, sales.c.id, ids.tolist()))).all())
 
 
 def ended_between(database: Database, after: int, up_to: int) -> list[int]:
@@ -142,28 +159,51 @@ def ended_between(database: Database, after: int, up_to: int) -> list[int]:
         return sorted(connection.scalars(select(sales.c.id).where(sales.c.until > after, sales.c.until <= up_to)))
 
 
-def since_training(database: Database, spec: Spec, last_id: int, newest: int, revision: int) -> SinceTraining:
-    """At a revision, for a model that has learned from the rows up to `last_id`."""
+def learned_at(database: Database, last_id: int) -> int:
+    """The revision of the sales that a model has learned from, if their last row is `last_id`."""
     with database.read() as connection:
-        learned_at = connection.scalar(select(sales.c.since).where(sales.c.id == last_id)) or 0
-    ended = [row_id for row_id in ended_between(database, learned_at, revision) if row_id <= last_id]
-    return SinceTraining(load_sales(database, spec, last_id, newest, revision), ended)
+        return int(connection.scalar(select(sales.c.since).where(sales.c.id == last_id)) or 0)
+
+
+def since_training(
+    database: Database, spec: Spec, last_id: int, newest: int, revision: int, after_id: int = 0
+) -> SinceTraining:
+    """At a revision, for a model that has learned from the rows up to `last_id`. `after_id` skips rows in hand."""
+    learned = learned_at(database, last_id)
+    ended = [row_id for row_id in ended_between(database, learned, revision) if row_id <= last_id]
+    load = partial(load_sales, database, spec, max(last_id, after_id), newest, revision)
+    if not ended:  # a sale is restated only once the row that was learned has ended
+        return SinceTraining(load(), ended, _as_sales(spec, []))
+    is_restated = _is_restated(last_id, learned)
+    return SinceTraining(load(~is_restated), ended, load(is_restated))
 
 
 def restated(database: Database, last_id: int) -> list[int]:
-    """The rows after `last_id` that are a sale from before it over again, corrected or imported anew."""
-    before = sales.alias()
-    earlier = exists().where(before.c.identity == sales.c.identity, before.c.id <= last_id)
+    """The rows after `last_id` that are a sale which that model has learned, corrected or imported anew."""
+    query = select(sales.c.id).where(sales.c.id > last_id, _is_restated(last_id, learned_at(database, last_id)))
     with database.read() as connection:
-        return list(connection.scalars(select(sales.c.id).where(sales.c.id > last_id, earlier)))
+        return list(connection.scalars(query))
+
+
+def undone_since_training(database: Database, last_id: int, learned: int) -> int:
+    """How many of the sales that a model has `learned` came from imports that have been undone since."""
+    ended = sales.c.id <= last_id, sales.c.until > learned_at(database, last_id)
+    query = select(func.count()).select_from(sales.join(imports, imports.c.id == sales.c.import_id))
+    with database.read() as connection:
+        undone = connection.execute(query.where(imports.c.undone, *ended)).scalar_one()
+        standing = connection.execute(query.where(sales.c.id <= last_id, STANDS)).scalar_one()
+    return int(min(undone, learned - standing))  # some were undone after its last sale, yet before its training
 
 
 def imports_supplying(database: Database, ids: Array) -> list[int]:
     """The imports that would all have to be undone for these rows to go."""
-    supply = ledger.supplies()
     with database.read() as connection:
-        query = select(supply.c.import_id).where(among(connection, supply.c.id, ids.tolist()))
-        return sorted(connection.scalars(query.distinct()))
+        return sorted({import_id for import_id, _ in ledger.supplies(connection, np.sort(ids))})
+
+
+def _is_restated(last_id: int, learned: int) -> ColumnElement[bool]:
+    before = sales.alias()
+    return exists().where(before.c.identity == sales.c.identity, before.c.id <= last_id, before.c.until > learned)
 
 
 def _stood_at(revision: int | None) -> ColumnElement[bool]:

@@ -1,17 +1,13 @@
 """The spec last used, kept so that a service or a scheduled job needs only the database."""
 
 import json
+from functools import lru_cache
 
 from sqlalchemy import Connection, delete, insert, select
 
 from features.spec import Spec
 from store.database import Database
 from store.tables import specs
-
-
-def save_spec(database: Database, spec: Spec) -> None:
-    with database.write() as connection:
-        replace_spec(connection, spec)
 
 
 def replace_spec(connection: Connection, spec: Spec) -> None:
@@ -21,5 +17,14 @@ def replace_spec(connection: Connection, spec: Spec) -> None:
 
 def last_spec(database: Database) -> Spec | None:
     with database.read() as connection:
-        saved = connection.scalar(select(specs.c.spec))
-    return Spec.from_dict(json.loads(saved), "The stored spec") if saved else None
+        return stored_spec(connection)
+
+
+def stored_spec(connection: Connection) -> Spec | None:
+    saved = connection.scalar(select(specs.c.spec))
+    return _parsed(saved) if saved else None
+
+
+@lru_cache(maxsize=4)
+def _parsed(saved: str) -> Spec:
+    return Spec.from_dict(json.loads(saved), "The stored spec")

@@ -16,6 +16,7 @@ market = Table(
     Column("revision", BigInteger, nullable=False),  # rises with every change to the sales
     Column("held", Boolean, nullable=False),  # since a rollback: training promotes nothing
     Column("known_columns", Text, nullable=False),  # JSON: of every version's spec, pruned ones too
+    Column("rewritten", BigInteger, nullable=False, server_default="0"),  # no earlier revision reads as it once did
 )
 
 # At most one row: the spec last used.
@@ -33,9 +34,10 @@ imports = Table(
     Column("corrected", Integer, nullable=False),
     Column("withdrawn", Integer, nullable=False),
     Column("undone", Boolean, nullable=False),
+    Column("origin", Text, nullable=False, server_default=""),  # JSON
 )
 
-# A row counts from the revision `since` up to, but not at, the revision `until`. Nothing else in it ever changes:
+# A row counts from the revision `since` up to, but not at, the revision `until`. Only erasure changes more of it:
 # a correction ends one row and adds another with the same identity.
 sales = Table(
     "sales",
@@ -51,17 +53,33 @@ sales = Table(
     Column("sale_id", Text),
     Column("prediction_id", Text),
     Column("item", Text, nullable=False),  # JSON
+    Column("id_hash", BigInteger),  # of the sale id, which it outlasts
     Index("sales_until", "until", sqlite_where=text("until IS NOT NULL"), postgresql_where=text("until IS NOT NULL")),
 )
-sales_identity = Index("sales_identity", sales.c.identity)
+_HAS_ID = text("id_hash IS NOT NULL")
+SALES_INDEXES = (
+    Index("sales_identity", sales.c.identity),
+    Index("sales_id_hash", sales.c.id_hash, sqlite_where=_HAS_ID, postgresql_where=_HAS_ID),
+    Index("sales_day", sales.c.day, sales.c.price),
+)
 
-# A later import that supplied a row again, which therefore outlives the undoing of the first.
-repeats = Table(
-    "repeats",
+# A run of rows that a later import supplied again, and which therefore outlive the undoing of the first.
+repeated = Table(
+    "repeated",
     metadata,
-    Column("row_id", BigInteger, primary_key=True),
     Column("import_id", BigInteger, primary_key=True),
+    Column("first_id", BigInteger, primary_key=True),
+    Column("last_id", BigInteger, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# An erased sale is withdrawn too. The digest is of its date, its price and these columns.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("identity", _Id, primary_key=True, autoincrement=False),
+    Column("columns", Text, nullable=False),  # JSON
+    Column("digest", Text, nullable=False),
 )
 
 withdrawals = Table(

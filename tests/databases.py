@@ -12,13 +12,13 @@ from store.database import open_database
 
 
 @contextmanager
-def new_postgres_database():
+def new_postgres_database(options=""):
     server = os.environ.get("GOINGRATE_TEST_POSTGRES_URL")
     if not server:
         pytest.skip("set GOINGRATE_TEST_POSTGRES_URL to test on PostgreSQL")
     name = f"goingrate_test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} {options}")
     try:
         yield make_url(server).set(database=name).render_as_string(hide_password=False)
     finally:

@@ -20,6 +20,7 @@ from features.values.readers import SaleReader
 from store.registry import add_model, promote
 from store.sales import add_sales
 from tests.markets import watch_frame
+from tests.store.shop import save_spec
 
 COMMAND = str(Path(sys.executable).with_name("goingrate"))
 READ_KEY, ADMIN_KEY = "read-" + "r" * 24, "admin-" + "a" * 24
@@ -109,6 +110,7 @@ def stock(database, model):
     """Stores the sales that the `model` fixture learned from, and makes that model version 1, live."""
     sales = map(SaleReader(model.spec).read, watch_records(model.last_id, seed=0))
     add_sales(database, sales, "history", model.spec)
+    save_spec(database, model.spec)
     promote(database, add_model(database, model))
 
 

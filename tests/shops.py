@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ingest.importing import import_files
+from ingest.importing import Choices, import_sales
 from ingest.spec_file import read_spec
 from store.database import open_database
 from store.sales import stored_rows
@@ -27,7 +27,7 @@ class Shop:
 
     def take_files(self, *paths, **options):
         with self.database() as database:
-            return import_files(database, self.spec_path, paths, **options)
+            return import_sales(database, self.spec_path, paths, Choices(**options))
 
     def edit_spec(self, old, new):
         text = self.spec_path.read_text()

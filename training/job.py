@@ -8,11 +8,11 @@ import numpy as np
 from features.errors import BadInput
 from features.items import Sales
 from features.spec import Spec
-from pricing.version import Card, ModelVersion
+from pricing.version import Card
 from store import registry
 from store.database import Database
-from store.sales import imports_supplying, load_sales, restated, revision
-from store.specs import last_spec, save_spec
+from store.sales import imports_supplying, load_sales, restated, revision, undone_since_training
+from store.specs import last_spec
 from training.gate import Incumbent, score_objection, unit_objection
 from training.learning import learn
 from training.parallel import Progress, no_progress
@@ -42,8 +42,6 @@ def train(
         raise BadInput("There are no sales to learn from. Store some with: goingrate import FILE")
 
     learning = learn(spec, sales, seed, lambda step, share: progress(step, share * LEARNING_SHARE))
-    if edited:  # otherwise an import that ran meanwhile keeps the spec that it saved
-        save_spec(database, spec)
 
     progress("Comparing with the live model", LEARNING_SHARE)
     live = _incumbent(database, standing, spec, sales, now)
@@ -57,7 +55,13 @@ def train(
 
     progress("Storing the model", 1)
     approval = f"It passed the checks against version {live.version}." if live else "It is the first model to serve."
-    version, objection = _store(database, learning.model, standing, approval, objection)
+    if live is None and standing.promoted:
+        approval = f"Version {standing.promoted[0]} was no measure: it is damaged, or most of its sales were undone."
+    # Unless the spec was edited, an import that ran meanwhile keeps the one that it saved.
+    version = None if objection else registry.add_and_promote(database, learning.model, approval, standing, edited)
+    if version is None:
+        objection = objection or OVERTAKEN
+        version = registry.add_model(database, learning.model, objection, standing)
     pruned, live_version = registry.prune(database), registry.status(database).live_version
     verdict = objection or approval
     return Trained(version, objection is None, verdict, live_version, pruned, learning.model.card)
@@ -70,15 +74,8 @@ def _incumbent(database: Database, standing: registry.Standing, spec: Spec, sale
         version, model = registry.load_live(database, standing.promoted)
     except registry.Damaged:  # nothing can be served, so any model is better
         return None
+    if undone_since_training(database, model.last_id, model.card.sales) > model.card.sales / 2:
+        return None
     theirs = sales if model.spec == spec else load_sales(database, model.spec, revision=now)
     is_known = (sales.ids <= model.last_id) | np.isin(sales.ids, restated(database, model.last_id))
     return Incumbent(version, model, theirs, is_known)
-
-
-def _store(
-    database: Database, model: ModelVersion, standing: registry.Standing, approval: str, objection: str | None
-) -> tuple[int, str | None]:
-    if objection is None and (version := registry.add_and_promote(database, model, approval, standing)):
-        return version, None
-    objection = objection or OVERTAKEN
-    return registry.add_model(database, model, objection), objection

@@ -1,10 +1,11 @@
 """Items and sales that arrive one at a time, as JSON objects."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from features.errors import BadInput
-from features.items import Value, today
+from features.items import Value
 from features.names import Names, did_you_mean, plain_name
 from features.spec import Spec
 from features.values.parsers import LONGEST_LABEL, parser, quoted
@@ -75,22 +76,23 @@ class ItemReader(_ObjectReader):
 class SaleReader(_ObjectReader):
     def __init__(self, spec: Spec, also_accepted: Iterable[str] = ()) -> None:
         rules = self._rules = SaleRules(spec)
-        parts = {rules.price_name: rules.price, rules.id_name: rules.sale_id, "prediction_id": rules.prediction_id}
-        parsers = parts | ({spec.date: rules.day} if spec.date else {}) | rules.values
-        super().__init__(spec, parsers, also_accepted)
-        self._order = list(parsers)
+        parsers: dict[str, Callable[[Any], Any]]
+        parsers = {rules.price_name: rules.price, rules.id_name: rules.sale_id, "prediction_id": rules.prediction_id}
+        parsers |= {
+            name: parse for name, parse in ((spec.date, rules.day), (rules.currency_name, rules.currency)) if name
+        }
+        super().__init__(spec, parsers | rules.values, also_accepted)
+        self._order = [*parsers, *rules.values]
 
     def read(self, sale: Mapping[str, Any]) -> NewSale:
+        """A sale with an id may be a correction, which needs only what it changes."""
         spec, rules = self._spec, self._rules
-        given = {name: value for name, value in zip(self._order, self._row(sale), strict=True) if value is not None}
-        values = {plain_name(name): given[name] for name in rules.values if name in given}
-        if not values:
-            raise no_usable_field(spec)
-        return NewSale(
-            price=given.get(spec.price) or rules.price(None),
-            day=given.get(spec.date, today()) if spec.date else None,
-            sale_id=given.get(rules.id_name),
-            prediction_id=given.get("prediction_id"),
-            values=values,
-            fingerprint=None,
-        )
+        given = dict(zip(self._order, self._row(sale), strict=True))
+        named = {self._names.find(name) for name in sale}
+        values = {plain_name(name): given[name] for name in rules.values if name in named}
+        if given[rules.id_name] is None:
+            if all(value is None for value in values.values()):
+                raise no_usable_field(spec)
+            rules.price(given[spec.price])
+        price, day = given[spec.price] or math.nan, given[spec.date] if spec.date else None
+        return NewSale(price, day, given[rules.id_name], given["prediction_id"], values)

@@ -1,5 +1,6 @@
 """What makes a sale, in a file or over HTTP, and the form in which the database keeps it."""
 
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,23 +10,27 @@ import numpy as np
 from features.columns import Column
 from features.errors import BadInput
 from features.items import SECONDS_A_DAY, Array, Items, Sales, Value, column_array, today
-from features.names import plain_name
+from features.names import Names, plain_name
 from features.spec import Spec
-from features.values.parsers import Parser, parser, refusal, to_json
+from features.values.currencies import currency_of
+from features.values.numbers import is_in_unit
+from features.values.parsers import LARGEST, Parser, is_blank, parser, refusal, to_json
 
 LABEL = Column(type="category")
+NOT_OF_THE_ITEM = "says nothing about the item"  # the note on a column of currencies or of prediction ids
+ROUNDED_ID = "the sale id has lost digits"
+_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")  # as a spreadsheet writes a long number
 EARLIEST_ZONE = 14 * 3600  # it is already tomorrow somewhere, by at most this many seconds
 
 
 class NewSale(NamedTuple):
     """Its values are plain JSON, which any later spec can read."""
 
-    price: float
-    day: float | None  # None in a market without dates
+    price: float  # NaN in a correction that leaves it as it is
+    day: float | None  # None in a market without dates, or where a request gives none
     sale_id: str | None
     prediction_id: str | None
-    values: dict[str, Any]  # under plain names; without the price, date, sale id and missing values
-    fingerprint: int | None  # 63 bits, of the whole source row; None over HTTP
+    values: dict[str, Any]  # under plain names; without the price, date and sale id. A None clears a stored value
 
 
 class NotASale(BadInput):
@@ -44,7 +49,8 @@ class SaleRules:
         price = spec.columns[spec.price]
         self._number = parser(spec.price, price.model_copy(update={"unit": spec.currency or price.unit}))
         self._date = _part(self.date_name, spec.columns[spec.date] if spec.date else Column(type="date"), "date")
-        self.sale_id = _part(self.id_name, LABEL, "sale id")
+        self._id = _part(self.id_name, LABEL, "sale id")
+        self.currency_name, self._currency = _currency_column(spec), spec.currency
         self.prediction_id = _part("prediction_id", LABEL, "prediction id")
         self.values = {name: _stored_value(name, column) for name, column in stored_columns(spec).items()}
 
@@ -63,12 +69,31 @@ class SaleRules:
             raise NotASale(refusal(name, value, "has a remark. Give the price alone."), "the price cannot be read")
         return float(price)
 
+    def sale_id(self, value: Any) -> str | None:
+        sale_id: str | None = self._id(value)
+        if (isinstance(value, float) and abs(value) >= LARGEST) or _ROUNDED.fullmatch(sale_id or ""):
+            raise NotASale(refusal(self.id_name, value, "has lost digits. Give ids as text."), ROUNDED_ID)
+        return sale_id
+
+    def currency(self, value: Any) -> None:
+        text = str(value).strip().upper()
+        if self._currency and not is_blank(value) and not is_in_unit(currency_of(text) or text, self._currency):
+            raise refusal(self.currency_name or "", value, f"is not this market's {self._currency}. Convert the price.")
+
     def day(self, value: Any) -> float | None:
         day: float | None = self._date(value)
         if day is not None and day > latest_day():
             error = BadInput(f"{self.date_name} is in the future. Record a sale once it has happened.", self.date_name)
             raise NotASale(error, "dated in the future")
         return day
+
+
+def _currency_column(spec: Spec) -> str | None:
+    """A sale may state its currency even if the files never did."""
+    noted = [name for name, column in spec.columns.items() if column.note == NOT_OF_THE_ITEM]
+    noted = [name for name in noted if plain_name(name) != "predictionid"]
+    name = next(iter(noted), None) or Names(spec.columns).find("currency") or (spec.currency and "currency")
+    return name if name not in stored_columns(spec) else None
 
 
 def _part(name: str, column: Column, part: str) -> Callable[[Any], Any]:

@@ -30,7 +30,7 @@ def audit(
     """Judge every feature and column on held-out sales: keep, drop or suspect."""
     from audit import page, report, suggestions
     from goingrate.settings import Settings
-    from ingest.spec_file import current_spec, write_spec
+    from ingest.spec_file import spec_to_learn_by, write_spec
     from store.sales import load_sales
 
     if html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir():
@@ -38,7 +38,7 @@ def audit(
     settings, suggestion = Settings(), None
     proposed = settings.spec.with_name(f"{settings.spec.stem}.suggested.toml")
     with settings.database() as database:
-        spec = current_spec(settings.spec, database)
+        spec = spec_to_learn_by(settings.spec, database)
         sales = load_sales(database, spec)
     with progress_bar() as advance:
         found = report.audit(spec, sales, seed, cluster, advance)
@@ -78,12 +78,13 @@ def ablate(
     from audit import variants as edit
     from audit.report import families
     from goingrate.settings import Settings
-    from ingest.spec_file import current_spec, read_spec
+    from ingest.same_market import require_recorded_columns
+    from ingest.spec_file import read_spec, spec_to_learn_by
     from store.sales import load_sales, revision
 
     settings = Settings()
     with settings.database() as database, progress_bar() as advance:
-        spec, variants = current_spec(settings.spec, database), {}
+        spec, variants = spec_to_learn_by(settings.spec, database), {}
         for name in drop or ():
             variants[f"without {name}"] = edit.without_features(spec, [edit.known_as(name, spec.features, "feature")])
         for name in drop_column or ():
@@ -99,6 +100,8 @@ def ablate(
                 spec, edit.known_as(name, spec.fields, "column"), encoding
             )
         variants |= {str(path): read_spec(path) for path in other or ()}
+        for variant in variants.values() if other else ():
+            require_recorded_columns(variant, database)
         variants = variants or {
             f"without {name}": edit.without_features(spec, own) for name, own in families(spec).items()
         }

@@ -33,12 +33,12 @@ def backtest(
     from audit.backtest import backtest
     from features.items import SECONDS_A_DAY
     from goingrate.settings import Settings
-    from ingest.spec_file import current_spec
+    from ingest.spec_file import spec_to_learn_by
     from store.sales import load_sales
 
     settings = Settings()
     with settings.database() as database:
-        spec = current_spec(settings.spec, database)
+        spec = spec_to_learn_by(settings.spec, database)
         sales = load_sales(database, spec)
     first_day = since.replace(tzinfo=UTC).timestamp() / SECONDS_A_DAY if since else None
     with progress_bar() as advance:

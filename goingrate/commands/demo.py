@@ -58,13 +58,13 @@ def _claim(folder: Path) -> None:
 def _make_market(database: "Database", folder: Path) -> None:
     from features.items import today
     from goingrate.demo_market import watch_market
-    from ingest.importing import import_files
+    from ingest.importing import import_sales
     from ingest.spec_file import read_spec
     from training.job import train
 
     market = watch_market(HISTORY + PRICED, today())
     market[:HISTORY].to_csv(folder / "sales.csv", index=False)
-    import_files(database, folder / "goingrate.toml", [folder / "sales.csv"])
+    import_sales(database, folder / "goingrate.toml", [folder / "sales.csv"])
     with progress_bar() as advance:
         trained = train(database, read_spec(folder / "goingrate.toml"), progress=advance)
     show_training(trained)
@@ -88,4 +88,4 @@ def _trade(database: "Database", sales: list[dict[str, Any]]) -> None:
     ids = log.record(live.version, live.revision, bodies, priced)
     log.close()
     sold = [sale | {"prediction_id": ids[n] if n % 3 else None} for n, sale in enumerate(sales)][:: PRICED // SOLD]
-    add_sales(database, map(SaleReader(live.model.spec).read, sold), "demo")
+    add_sales(database, map(SaleReader(live.model.spec).read, sold), "demo", live.model.spec)

@@ -17,13 +17,14 @@ if TYPE_CHECKING:
 
 Price = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of sale prices.")]
 Date = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column with the date of sale.")]
+SaleId = Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="The column that identifies a sale.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook to read.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250, if the letters come out wrong.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file.")]
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="List the imports, or undo one.")
+    group = typer.Typer(help="List the imports, or undo some.")
     group.callback(invoke_without_command=True)(imports)
     group.command()(undo)
     for name, command in (("init", init), ("import", import_), ("export", export), ("predict", predict)):
@@ -35,42 +36,60 @@ def init(
     file: Annotated[Path, typer.Argument(help="Past sales.")],
     price: Price = None,
     date: Date = None,
+    sale_id: SaleId = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the spec for review, and store nothing."""
     from goingrate.settings import Settings
-    from ingest.files.source import Source
-    from ingest.importing import column_notes, init_spec
+    from ingest.importing import Choices, column_notes, init_spec
 
     path = Settings().spec
-    spec = init_spec(path, Source(file, sheet, encoding, warn), price, date)
+    spec = init_spec(path, file, Choices(price, date, sale_id, sheet=sheet, encoding=encoding), warn)
     report = {"new_spec": str(path), "price_column": spec.price, "date_column": spec.date, "currency": spec.currency}
     types, notes = {name: column.type for name, column in spec.columns.items()}, column_notes(spec)
     emit(
-        report | {"columns": types, "notes": notes},
+        report | {"id_column": spec.sale_id, "columns": types, "notes": notes},
         as_json,
-        lambda _: _show_spec(path, spec.price, spec.date, spec.currency, notes),
+        lambda _: _show_spec(path, spec.price, spec.date, spec.sale_id, spec.currency, notes),
     )
 
 
 def import_(
-    files: Annotated[list[Path], typer.Argument(help="CSV, Excel, Parquet or JSON.")],
+    sources: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="CSV, Excel, Parquet or JSON; or a database's URL.")
+    ],
+    query: Annotated[str | None, typer.Option(metavar="SQL", help="The SELECT to run in that database.")] = None,
     price: Price = None,
     date: Date = None,
+    sale_id: SaleId = None,
+    no_id: Annotated[bool, typer.Option("--no-id", help="Know these sales by their values, not their ids.")] = False,
+    are_same: Annotated[
+        bool | None,
+        typer.Option("--same-sales/--new-sales", help="Whether near matches correct the stored sales or are added."),
+    ] = None,
+    same_market: Annotated[
+        bool, typer.Option("--same-market", help="Take it, however unlike the stored sales.")
+    ] = False,
     sheet: Sheet = None,
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
-    """Store past sales. Rows that are already stored are not added again."""
+    """Store past sales. Those that are already stored are not added again."""
     _collect_seldom()
     from goingrate.settings import Settings
-    from ingest.importing import import_files
+    from ingest.importing import Choices, import_sales
+    from ingest.query import Query
 
-    settings = Settings()
+    if query is None and any("://" in source for source in sources):
+        raise BadInput('A database needs a query, as in: goingrate import URL --query "SELECT * FROM sales"')
+    if sale_id and no_id:
+        raise BadInput("Give --id or --no-id, not both.")
+    read = [Path(source) if query is None else Query(source, query) for source in sources]
+    settings, choices = Settings(), Choices(price, date, sale_id, no_id, sheet, encoding, are_same, same_market)
     with settings.database() as database:
-        imported = import_files(database, settings.spec, files, price, date, sheet, encoding)
+        imported = import_sales(database, settings.spec, read, choices)
     for warning in imported.warnings:
         warn(warning)
     emit(imported, as_json, _show_import)
@@ -87,15 +106,17 @@ def imports(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 def undo(
-    import_id: Annotated[int, typer.Argument(metavar="ID", help="From `goingrate imports`.")], as_json: AsJson = False
+    import_ids: Annotated[list[int], typer.Argument(metavar="ID...", help="From `goingrate imports`.")],
+    as_json: AsJson = False,
 ) -> None:
-    """Withdraw an import. Sales that another import also supplied stay."""
+    """Withdraw imports. Sales that another import also supplied stay."""
     from goingrate.settings import Settings
-    from store.sales import undo_import
+    from store.sales import undo_imports
 
     with Settings().database() as database:
-        report = {"import_id": import_id, **asdict(undo_import(database, import_id))}
-    text = "Undid import {import_id}: {removed:,} removed, {restored:,} restored, {kept:,} kept for other imports."
+        report = {"import_id": import_ids[0], "import_ids": import_ids, **asdict(undo_imports(database, *import_ids))}
+    undid = f"Undid import{'s' * (len(import_ids) > 1)} {', '.join(map(str, import_ids))}"
+    text = undid + ": {removed:,} removed, {restored:,} restored, {kept:,} kept for other imports."
     emit(report, as_json, lambda report: say(text.format(**report)))
 
 
@@ -147,18 +168,33 @@ def _collect_seldom() -> None:
     gc.set_threshold(500_000, 100)
 
 
-def _show_spec(path: object, price: str, date: str | None, currency: str | None, notes: dict[str, str]) -> None:
+def _show_spec(
+    path: object, price: str, date: str | None, sale_id: str | None, currency: str | None, notes: dict[str, str]
+) -> None:
     dated = f'the date of sale is "{date}"' if date else "there is no date of sale"
     say(f'Wrote {path}. The price is "{price}"{f" in {currency}" if currency else ""}, and {dated}.')
+    say(
+        f'A sale is known by its "{sale_id}".'
+        if sale_id
+        else "With no id, a sale is known by its date, price and item."
+    )
     for name, text in notes.items():
         say(f"  {name}: {text}")
 
 
 def _show_import(report: "Imported") -> None:
     if report.new_spec:
-        _show_spec(report.new_spec, report.price_column, report.date_column, report.currency, report.notes)
+        _show_spec(
+            report.new_spec, report.price_column, report.date_column, report.id_column, report.currency, report.notes
+        )
+    if not report.files:
+        say("The query gave no rows.")
     for file in report.files:
-        counts = {"already stored": file.unchanged, "corrected": file.corrected, "withdrawn earlier": file.withdrawn}
+        counts = {
+            "already stored": file.unchanged,
+            "corrected": file.corrected,
+            "withdrawn or erased earlier": file.withdrawn,
+        }
         others = "".join(f", {count:,} {text}" for text, count in counts.items() if count)
         say(f"{file.file} (import {file.import_id}): {file.added:,} sales added{others}.")
         for reason, rows in file.set_aside.items():

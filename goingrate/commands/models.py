@@ -28,12 +28,12 @@ def train(
 ) -> None:
     """Learn from the stored sales, and promote the model if it is sound. Exits 3 if it is not promoted."""
     from goingrate.settings import Settings
-    from ingest.spec_file import current_spec
+    from ingest.spec_file import spec_to_learn_by
     from training import job
 
     settings = Settings()
     with settings.database() as database, progress_bar() as advance:
-        trained = job.train(database, current_spec(settings.spec, database), seed, resume, advance)
+        trained = job.train(database, spec_to_learn_by(settings.spec, database), seed, resume, advance)
     emit(trained, as_json, show_training)
     if not trained.promoted:
         raise typer.Exit(ANSWER_IS_NO)

@@ -13,6 +13,7 @@ from datetime import datetime
 from decimal import Decimal
 from itertools import count, islice
 from typing import Any, NamedTuple, Self, TypeAlias
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -127,7 +128,9 @@ def plain_cell(cell: Any) -> Any:
         return cell.decode(errors="replace")
     if isinstance(cell, datetime):  # pandas has a class of its own
         return datetime.combine(cell.date(), cell.timetz())
-    return None if cell != cell else float(cell) if isinstance(cell, Decimal) else cell
+    if isinstance(cell, Decimal):  # a whole one may be an id, of more digits than a float holds
+        cell = int(cell) if cell.is_finite() and cell == int(cell) else float(cell)
+    return None if cell != cell else str(cell) if isinstance(cell, UUID) else cell
 
 
 def is_empty(cell: object) -> bool:

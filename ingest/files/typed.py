@@ -18,9 +18,11 @@ from ingest.files.table import MOST_COLUMNS, Faulty, Records, plain_cell
 def read_workbook(source: Source, stream: IO[bytes], expected: Names) -> Records:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    tells_merges = True
     if zipfile.is_zipfile(stream):
         with zipfile.ZipFile(stream) as archive:
             source.check_size(sum(member.file_size for member in archive.infolist()))
+            tells_merges = "content.xml" not in archive.namelist()  # calamine has none for OpenDocument
     stream.seek(0)
     try:
         with CalamineWorkbook.from_filelike(stream) as book:
@@ -28,7 +30,7 @@ def read_workbook(source: Source, stream: IO[bytes], expected: Names) -> Records
                 raise BadInput(f"{source.name} has no such sheet. It has: {', '.join(book.sheet_names)}.")
             visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
             sheets = [
-                book.get_sheet_by_name(name, load_merged_cells=False)
+                book.get_sheet_by_name(name, load_merged_cells=tells_merges)
                 for name in ([source.sheet] if source.sheet else visible)
             ]
     except CalamineError as error:
@@ -47,7 +49,14 @@ def read_workbook(source: Source, stream: IO[bytes], expected: Names) -> Records
     if len(heads) > 1:
         source.warn(f"Only sheet {quoted(chosen.name)} of {source.name} was read. Name another with --sheet.")
     left = chosen.start[1] if chosen.start else 0
-    rows = ((line, row[left:]) for line, row in enumerate(chosen.to_python(skip_empty_area=False), 1))
+    cells = chosen.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in (
+        chosen.merged_cell_ranges if tells_merges else ()
+    ):  # a cell merged downwards holds for each row
+        if starts[chosen] < top < len(cells) and column < len(cells[top]):
+            for row in cells[top + 1 : bottom + 1]:
+                row[column] = cells[top][column]
+    rows = ((line, row[left:]) for line, row in enumerate(cells, 1))
     return Records(headers[chosen][left:], islice(rows, starts[chosen] + 1, None))
 
 

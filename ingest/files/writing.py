@@ -36,12 +36,12 @@ def check_target(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` only if all goes well."""
     path = path.resolve()
     draft = path.with_name(f".goingrate-{os.getpid()}-{os.urandom(4).hex()}.part")
     try:
-        draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else 0o666)
+        draft.touch(path.stat().st_mode & 0o777 | 0o200 if path.exists() else mode)
         yield draft
         draft.replace(path)
     finally:
@@ -49,14 +49,18 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_frames(
-    path: Path, header: Sequence[str], parts: Iterable[pd.DataFrame], types: Mapping[str, set[type]] | None = None
+    path: Path,
+    header: Sequence[str],
+    parts: Iterable[pd.DataFrame],
+    types: Mapping[str, set[type]] | None = None,
+    mode: int = 0o666,
 ) -> None:
     """A column holds a table's cells, or plain values. JSON and Parquet take the frames' own names, which are unique.
 
     Parquet needs the `types` of each column's cells in advance, if there are several parts.
     """
     suffix = check_target(path)
-    with replacing(path) as draft:
+    with replacing(path, mode) as draft:
         if suffix == ".xlsx":
             _workbook(draft, header, parts)
         elif suffix == ".parquet":
@@ -70,7 +74,7 @@ def write_frames(
 def _converted(column: "pd.Series[Any]", convert: Callable[[Any], Any]) -> Array:
     if isinstance(column.array, pd.Categorical):
         return map_cells(column.array, convert)
-    return np.fromiter(map(convert, column.to_numpy(object, na_value=None).tolist()), object)
+    return np.fromiter(map(convert, np.where(column.isna(), np.array(None), column.to_numpy(object)).tolist()), object)
 
 
 def _rows(frame: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:

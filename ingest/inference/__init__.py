@@ -6,7 +6,7 @@ from features.columns import Column
 from features.errors import BadInput
 from features.names import Names
 from features.spec import Spec
-from features.values.sales import LABEL, SaleRules
+from features.values.sales import LABEL, NOT_OF_THE_ITEM, SaleRules
 from ingest.conventions import Ambiguous, gather_clues, settle
 from ingest.files.source import no_warning
 from ingest.files.table import Cells, Table, counted, is_empty, map_cells
@@ -21,7 +21,7 @@ from ingest.item_rows import parse_cells, parse_items
 SAMPLE = 20_000  # rows
 
 
-def infer_spec(table: Table, price: str | None = None, date: str | None = None) -> Spec:
+def infer_spec(table: Table, price: str | None = None, date: str | None = None, sale_id: str | None = None) -> Spec:
     """The columns and their features. How they are written is left unset: that takes every row, not a sample."""
     price = named(table, price, "--price") if price else choose_price(table)
     rng = np.random.default_rng(0)
@@ -36,10 +36,13 @@ def infer_spec(table: Table, price: str | None = None, date: str | None = None) 
     dates = [name for name, column in columns.items() if column.type == "date" and name != price]
     date = named(table, date, "--date") if date else choose_date(sample, dates)
     currency = currency_column(sample)
-    sale_id, prediction_id = map(Names(columns).find, ("sale_id", "prediction_id"))
+    sale_id = named(table, sale_id, "--id") if sale_id else Names(columns).find("sale_id")
+    prediction_id = Names(columns).find("prediction_id")
     for name, column in columns.items():
         if name in (currency, prediction_id):
-            columns[name] = Column(type="ignore", note="says nothing about the item")
+            columns[name] = Column(type="ignore", note=NOT_OF_THE_ITEM)
+        elif keywords.is_sale_id(name) and _distinct_share(table[name]) > 0.5 and name not in dates:
+            columns[name] = Column(type="ignore", note="a row id")
         elif column.type == "date":
             columns[name] = Column(type="date", show=not keywords.PERSON(name) and "birth" not in name.casefold())
     for role, column in ((date, Column(type="date")), (sale_id, LABEL), (price, Column(type="number"))):

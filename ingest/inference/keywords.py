@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from features.names import without_accents
+from features.names import plain_name, without_accents
 
 
 class Words:
@@ -70,3 +70,17 @@ WAIT = Words("listed market sell sale sold stock inventory")
 FROM_THE_PRICE = Words("*profit margin *payout proceeds *commission earnings markup roi gewinn")
 MONEY = Words("fee fees tax vat net gross total subtotal premium revenue amount paid discount")
 CURRENCY = Words("*currency ccy curr *währung devise moneda moeda valuta валюта")
+SALE_RECORD = Words(
+    "sale sales order invoice transaction receipt deal *bestell *auftrag *rechnung commande pedido заказа"
+)
+_ID = Words("id uuid guid no nr num number # ref reference code key nummer numero номер")
+
+
+def is_sale_id(name: str) -> bool:
+    """As `id` or `Order Number` is, and `customer_id` or `vin` is not: those may come back with another sale."""
+    words = words_of(name)
+    if SALE_RECORD(name) or plain_name(name).removesuffix("id") in SALE_RECORD.whole:
+        return all(
+            SALE_RECORD(word.removesuffix("id")) or _ID(word) or word in ("de", "line", "item") for word in words
+        )
+    return words in (("id",), ("uuid",), ("guid",))

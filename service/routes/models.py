@@ -45,7 +45,7 @@ def live_model(request: Request) -> LiveModel:
         "date": spec.date,
         "currency": spec.currency,
         "fields": _fields(spec),
-        "card": live.model.card,
+        "card": served.card,
         "market": {
             "sales": len(live.market.sales),
             "days_since_last_sale": max(int(today() - live.market.last_day // 1), 0),

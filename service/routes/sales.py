@@ -15,7 +15,7 @@ from service.bodies import listed, read_each
 from service.openapi import body
 from service.worker import worker_of
 from store.database import Database
-from store.ledger import Added
+from store.merging import Added
 from store.registry import status
 from store.sales import add_sales, withdraw
 from store.specs import last_spec
@@ -37,13 +37,13 @@ def withdraw_sale(request: Request, sale_id: str) -> Withdrawn:
 
 
 def _record(database: Database, model: Model | None, content: bytes) -> Added:
-    entries = listed(content, "sales")
-    reader = SaleReader(_spec_for_sales(last_spec(database), model), status(database).known_columns)
-    sales = read_each(reader.read, entries, "sales")
-    if model and (wrong := wrong_unit(model, as_sales(model.spec, sales).thinned(ENOUGH_TO_JUDGE))):
+    entries, spec = listed(content, "sales", exact=True), _spec_for_sales(last_spec(database), model)
+    sales = read_each(SaleReader(spec, status(database).known_columns).read, entries, "sales")
+    priced = [sale for sale in sales if sale.price > 0 and sale.values]  # a correction may give neither
+    if model and (wrong := wrong_unit(model, as_sales(model.spec, priced).thinned(ENOUGH_TO_JUDGE))):
         remedy = "Nothing was stored. Send the prices in the market's own unit."
         raise BadInput(f"{wrong.sentence} {remedy}", model.spec.price)
-    return add_sales(database, sales, "HTTP")
+    return add_sales(database, sales, "HTTP", spec)
 
 
 def _spec_for_sales(stored: Spec | None, model: Model | None) -> Spec:

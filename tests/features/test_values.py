@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from features.columns import Column
 from features.errors import BadInput
-from features.items import today
 from features.spec import Spec
 from features.values.numbers import number_text
 from features.values.parsers import parser, to_json
@@ -162,9 +161,9 @@ def test_a_bad_item_is_refused_with_the_cause(item, message):
         READER.read(item)
 
 
-def test_a_sale_is_dated_today_and_keeps_no_ignored_column():
+def test_a_sale_keeps_no_ignored_column():
     sale = SaleReader(SPEC).read({"price": "1.299 €", "sale_id": 12, "Reference": "A", "email": "a@example.com"})
-    assert sale == (1299, today(), "12", None, {"reference": "A"}, None)
+    assert sale == (1299, None, "12", None, {"reference": "A"})
 
 
 @pytest.mark.parametrize(

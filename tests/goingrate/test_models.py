@@ -5,32 +5,15 @@ import sys
 import pytest
 
 from goingrate import output
-from goingrate.cli import main
 from goingrate.settings import Settings
 from service.live import current
 from store.database import open_database
 from store.sales import add_sales, stored_rows
-from store.specs import last_spec, save_spec
+from store.specs import last_spec
 from tests.databases import new_postgres_database
 from tests.markets import watch_frame, watch_spec
-from tests.store.shop import add_live, record
+from tests.store.shop import add_live, record, save_spec
 from tests.store.test_sales import sale
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in an empty folder, and gives its exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONSAFEPATH", "")
-    monkeypatch.delenv("GOINGRATE_DATABASE_URL", raising=False)
-
-    def command(*words):
-        monkeypatch.setattr(sys, "argv", ["goingrate", *words])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return command
 
 
 def test_train_promote_and_roll_back_with_only_the_database(run):
@@ -94,7 +77,7 @@ def assert_restored(original, url):
     with open_database(url) as copy:
         assert list(stored_rows(copy)) == list(stored_rows(original))
         assert (last_spec(copy), current(copy).model.card) == (last_spec(original), current(original).model.card)
-        assert add_sales(copy, [sale()], "after").import_id == 2
+        assert add_sales(copy, [sale()], "after", watch_spec()).import_id == 2
 
 
 def test_sqlite_is_restored_from_a_backup_made_while_it_is_in_use(run, model):

@@ -7,7 +7,7 @@ from features.values.readers import SaleReader
 from ingest.exporting import export_sales
 from ingest.files.writing import WRITES
 from store.registry import add_model, promote
-from store.sales import add_sales, undo_import
+from store.sales import add_sales, undo_imports
 from tests.markets import watch_frame
 from tests.shops import Shop
 
@@ -150,14 +150,13 @@ def test_overlapping_exports_add_what_is_new_and_identical_rows_are_separate_sal
     assert shop.take("brand,price\nA,1\nA,1\nB,2\n").added == 3
     assert shop.take("PRICE;Brand\n2,00; b\n1;A\n1;A\n1;A\n3;C\n").added == 2
     with shop.database() as database:
-        undo_import(database, 1)
+        undo_imports(database, 1)
     assert sorted(shop.prices) == [1, 1, 1, 2, 3]
 
 
-def test_an_ignored_column_tells_sales_apart_is_not_stored_and_can_be_brought_in(shop):
+def test_an_ignored_column_is_not_stored_and_can_be_brought_in(shop):
     first = priced(5, 5, brand="A", link=["https://a.example/1", "https://a.example/2"])
     shop.take(first)
-    assert shop.take(first.assign(link=["https://a.example/2", "https://a.example/3"])).added == 1
     assert b"a.example" not in b"".join(path.read_bytes() for path in shop.folder.glob("goingrate.db*"))
     shop.edit_spec('type = "ignore"', 'type = "category"')
     report = shop.take(first)
@@ -208,7 +207,7 @@ def test_an_export_imports_back_unchanged(shop, suffix):
     target, other = shop.folder / f"out{suffix}", Shop(shop.folder / "other")
     with shop.database() as database:
         sent = [{"brand": "Z", "price": 1.125, "sale_id": "s1"}, {"brand": "Y", "price": 2}]
-        add_sales(database, map(SaleReader(shop.spec).read, sent), "http")
+        add_sales(database, map(SaleReader(shop.spec).read, sent), "http", shop.spec)
         assert export_sales(database, shop.spec, target) == 5
     other.spec_path.write_text(shop.spec_path.read_text())
     other.take_files(target)

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from features.errors import BadInput
-from ingest.files.source import Source
-from ingest.importing import init_spec
+from ingest.importing import Choices, init_spec
 from ingest.spec_file import read_spec, write_spec
 from tests.markets import CONDITIONS, watch_frame, watch_spec
 from tests.shops import Shop
@@ -22,7 +21,7 @@ def draw(top, seed=0):
 def infer(tmp_path):
     def spec_of(frame, **options):
         shop = Shop(tmp_path)
-        init_spec(shop.spec_path, Source(shop.save(frame)), **options)
+        init_spec(shop.spec_path, shop.save(frame), Choices(**options), print)
         return shop.spec
 
     return spec_of

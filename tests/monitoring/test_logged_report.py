@@ -48,7 +48,7 @@ def report_on(database, live, **window):
 
 
 def report_sales(database, live, sales):
-    add_sales(database, map(SaleReader(live.model.spec).read, sales), "test")
+    add_sales(database, map(SaleReader(live.model.spec).read, sales), "test", live.model.spec)
     return current(database)
 
 

@@ -7,11 +7,10 @@ import pytest
 from features.spec import Spec
 from ingest.inference.default_features import default_features
 from store.registry import add_model, promote, rollback
-from store.specs import save_spec
 from store.tables import promotions
 from tests.markets import sales_of, watch_frame
 from tests.servers import metric, refusal, serving, stock, until, watch_records
-from tests.store.shop import damage
+from tests.store.shop import damage, save_spec
 from training.learning import learn
 
 pytestmark = pytest.mark.slow

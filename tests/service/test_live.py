@@ -8,7 +8,7 @@ from features.errors import GoingrateError
 from monitoring.logged_report import market_at
 from pricing.predictor import predict
 from service.live import current
-from store.sales import undo_import, withdraw
+from store.sales import undo_imports, withdraw
 from tests.markets import watch_frame, watch_sales
 from tests.store.shop import add_live, damage, later_frame, record
 
@@ -48,8 +48,9 @@ def test_a_worker_that_caught_up_agrees_with_a_new_one_and_with_a_replay(databas
         lambda: record(database, later_frame(30, seed=2)),
         lambda: withdraw(database, "old4"),
         lambda: record(database, dearer.tail(5).eval("price = price + 1")),
-        lambda: undo_import(database, 3),
-        lambda: undo_import(database, 4),
+        lambda: record(database, watch_frame(30)[:2].assign(sale_id=["old0", "old1"], size_mm=30)),
+        lambda: undo_imports(database, 3),
+        lambda: undo_imports(database, 4),
     ]
     live, probe, quoted = current(database), watch_sales(5).items.replacing({"sold_at": np.full(5, 20_092.0)}), {}
     for change in changes:
@@ -58,7 +59,8 @@ def test_a_worker_that_caught_up_agrees_with_a_new_one_and_with_a_replay(databas
         assert live.market.sales.ids.tolist() == fresh.market.sales.ids.tolist()
         assert live.market.ended_ids.tolist() == fresh.market.ended_ids.tolist()
         quoted[live.revision] = predict(live.model, probe, live.market).ranges
-    assert (len(live.market.sales), live.market.ended_ids.tolist()) == (39, [5])
+    assert (len(live.market.sales), live.market.ended_ids.tolist()) == (39, [1, 2, 5])
+    assert live.market.restated.items["size_mm"].tolist() == [30, 30]  # comparables, but no new evidence
     assert len({prices.tobytes() for prices in quoted.values()}) > 3
     for revision, prices in quoted.items():
         assert np.array_equal(predict(live.model, probe, market_at(database, live.version, revision)).ranges, prices)

@@ -3,9 +3,9 @@ from urllib.parse import quote
 import pytest
 
 from features.spec import Spec
-from store.sales import list_imports, stored_rows, undo_import
-from store.specs import save_spec
+from store.sales import list_imports, stored_rows, undo_imports
 from tests.servers import refusal, until, watch_records
+from tests.store.shop import save_spec
 
 
 def record(shop, *sales):
@@ -58,7 +58,7 @@ def test_a_batch_moves_the_ranges_until_it_is_undone(shop, shop_database, item):
     import_id = record(shop, *dearer).json()["import_id"]
     until(lambda: q50() > before * 1.1)
     assert shop.http.get("/v1/model").json()["market"]["history"][-1]["sales"] >= 400
-    undo_import(shop_database, import_id)
+    undo_imports(shop_database, import_id)
     until(lambda: q50() < before * 1.05)
 
 
@@ -76,3 +76,17 @@ def test_a_sale_keeps_the_columns_of_both_the_live_model_and_the_newer_spec(shop
         item["size_mm"],
         item["title"],
     )
+
+
+def test_ids_past_64_bits_stay_exact(shop, shop_database, item):
+    ids = [2**70, 2**70 + 1]
+    assert record(shop, *(item | {"price": 900, "sale_id": each} for each in ids)).json()["added"] == 2
+    assert [len(stored(shop_database, str(each))) for each in ids] == [1, 1]
+
+
+def test_a_correction_needs_only_the_id_and_what_changes(shop, shop_database, item):
+    record(shop, item | {"price": 900, "sale_id": "c", "sold_at": "2025-03-01"})
+    [before] = stored(shop_database, "c")
+    assert record(shop, {"sale_id": "c", "price": 950}).json()["corrected"] == 1
+    assert stored(shop_database, "c") == [before._replace(price=950)]
+    assert "needs a price" in refusal(record(shop, item | {"sale_id": "unknown"}), 422)["detail"]

@@ -5,12 +5,18 @@ from sqlalchemy import update
 from features.values.readers import SaleReader
 from store import registry, tables
 from store.sales import add_sales
+from store.specs import replace_spec
 from tests.markets import watch_frame, watch_spec
 
 
 def record(database, frame, spec=None):
-    reader = SaleReader(spec or watch_spec("sold_at" in frame))
-    return add_sales(database, map(reader.read, frame.to_dict("records")), "test").import_id
+    spec = spec or watch_spec("sold_at" in frame)
+    return add_sales(database, map(SaleReader(spec).read, frame.to_dict("records")), "test", spec).import_id
+
+
+def save_spec(database, spec):
+    with database.write() as connection:
+        replace_spec(connection, spec)
 
 
 def later_frame(rows, seed=1, day="2025-01-02"):

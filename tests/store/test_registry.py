@@ -14,7 +14,7 @@ def test_rollbacks_retrace_the_promotions_and_hold(database, model):
     assert registry.add_model(database, model) == 2
     add_live(database, model)
     registry.promote(database, 3)
-    assert registry.standing(database) == registry.Standing((3, 1), held=False)
+    assert registry.standing(database) == registry.Standing((3, 1), held=False, rewritten=0)
     registry.promote(database, 2)
     assert registry.standing(database).held
     assert [registry.rollback(database), registry.rollback(database)] == [3, 1]
@@ -34,7 +34,7 @@ def test_a_missing_or_damaged_version_cannot_be_made_live(database, model):
     for attempt in (lambda: registry.promote(database, 1), lambda: registry.rollback(database)):
         with pytest.raises(GoingrateError, match="Version 1 does not load"):
             attempt()
-    assert registry.standing(database) == registry.Standing((2, 1), held=False)
+    assert registry.standing(database) == registry.Standing((2, 1), held=False, rewritten=0)
 
 
 def test_pruning_spares_what_a_rollback_or_a_replay_needs(database, model, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 from features.errors import BadInput
 from store import registry
 from store.database import open_database
-from store.sales import undo_import
+from store.sales import undo_imports
 from store.specs import last_spec
 from tests.markets import watch_frame, watch_spec
 from tests.store.shop import damage, later_frame, record
@@ -79,13 +79,13 @@ def test_corrections_into_a_wrong_unit_are_caught_and_undone(trained):
     twice = [record(trained, in_cents(HISTORY)) for _ in range(2)]
     assert train(trained, SPEC).verdict.endswith("undo 2 3")
     for import_id in twice:
-        undo_import(trained, import_id)
+        undo_imports(trained, import_id)
     assert train(trained, SPEC).promoted
 
 
 def test_a_lone_typo_passes_but_many_one_sale_batches_in_cents_do_not(trained):
     sales = later_frame(60)
-    record(trained, in_cents(sales[:1]))
+    record(trained, in_cents(later_frame(1, seed=9)))
     assert train(trained, SPEC).promoted
     batches = [record(trained, (in_cents(sales) if n % 5 == 0 else sales)[n : n + 1], SPEC) for n in range(60)]
     assert train(trained, SPEC).verdict.endswith(f"undo {' '.join(map(str, batches[::5]))}")

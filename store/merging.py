@@ -1,0 +1,257 @@
+"""One batch of sales into the ledger: each is found among the stored ones and corrected, or else added."""
+
+import json
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, exists, insert, select, true, update
+
+from features.errors import BadInput
+from features.items import today
+from features.spec import Spec
+from features.values.dates import iso_day
+from features.values.parsers import quoted
+from features.values.sales import NewSale
+from store import ledger
+from store.database import among, next_id, storable
+from store.identities import DAY, PRICE, TIME, Content, Stored, corrected, digest, id_hash, meaning, without_nulls
+from store.ledger import CONTENT, STANDS, NewRow
+from store.matching import REPORTED_LATE, Linkage
+from store.origins import Origin, read_origin
+from store.specs import stored_spec
+from store.tables import erasures, imports, repeated, sales, withdrawals
+
+RECENT = 100  # imports, among which one that changed nothing looks for its like
+_ROLE_FACTS = {"price": [PRICE], "date": [DAY, TIME]}
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    sales: Iterable[NewSale]
+    source: str
+    spec: Spec
+    origin: Origin
+    are_same: bool | None = None  # the user's word on sales that nearly match stored ones
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    import_id: int
+    added: int
+    unchanged: int
+    corrected: int
+    withdrawn: int  # or erased, earlier, and so not stored again
+
+
+class Merge:
+    def __init__(self, connection: Connection, batch: Batch, offered: Iterable[Content]) -> None:
+        self._connection, self._batch, self._origin = connection, batch, batch.origin
+        self._counts = dict.fromkeys(("added", "unchanged", "corrected", "withdrawn"), 0)
+        self._offered = self._one_for_each_id(offered)
+        self._pairs: dict[int, Stored] = {}  # by position in `_offered`
+        self._erased: set[int] = set()  # positions too
+        self._outdated: dict[Origin, list[int]] = {}
+        self._stored_spec = stored_spec(connection)
+
+    def run(self) -> Added:
+        self._has_sales = next_id(self._connection, sales.c.id) > 1
+        if self._has_sales:
+            self._pair_by_id()
+            if self._unpaired():
+                self._pair_by_values()
+            self._find_erased()
+        return self._write()
+
+    def _one_for_each_id(self, offered: Iterable[Content]) -> list[Content]:
+        """A later sale with the same id corrects the earlier."""
+        kept: dict[str | int, Content] = {}
+        for position, sale in enumerate(offered):
+            if earlier := kept.get(key := sale.sale_id or position):
+                self._refuse_clash(earlier, sale)
+                self._refuse_clash(earlier._replace(day=None), sale)  # two lines of one order share their date
+                sale = corrected(earlier, sale, self._origin.columns)
+                self._counts["unchanged" if sale == earlier else "corrected"] += 1
+            kept[key] = sale
+        return list(kept.values())
+
+    def _unpaired(self) -> list[int]:
+        return [position for position in range(len(self._offered)) if position not in self._pairs]
+
+    def _pair_by_id(self) -> None:
+        """Any id that a sale has had finds it."""
+        connection = self._connection
+        by_hash = {id_hash(sale.sale_id): position for position, sale in enumerate(self._offered) if sale.sale_id}
+        named = select(sales.c.id_hash, sales.c.identity).where(among(connection, sales.c.id_hash, by_hash))
+        newest = dict(connection.execute(named.order_by(sales.c.id)).all())
+        position_of = {identity: by_hash[key] for key, identity in newest.items()}
+        withdrawn = self._withdrawn(position_of)
+        for row in self._last_rows(among(connection, sales.c.identity, position_of)):
+            position = position_of[row.identity]
+            sale = self._offered[position]
+            if row.content.price and not self._outdated[row.origin]:  # an erased sale has nothing to compare
+                if not (row.stands or row.identity in withdrawn) and self._clashes(row.content, sale):
+                    continue  # its import was undone, so the id is free
+                self._refuse_clash(row.content, sale)
+            self._pairs[position] = row
+            if row.content.sale_id not in (None, sale.sale_id):
+                self._offered[position] = sale._replace(sale_id=row.content.sale_id)
+
+    def _clashes(self, stored: Content, sale: Content) -> bool:
+        if math.isnan(sale.price) or sale.price == stored.price:
+            return False
+        is_dated = sale.day is not None and stored.day is not None
+        if is_dated and (sale.day or 0) // 1 == (stored.day or 0) // 1:
+            return False
+        before, now = orjson.loads(stored.item), without_nulls(orjson.loads(sale.item))
+        differs = [meaning(before[name]) != meaning(now[name]) for name in before.keys() & now.keys()]
+        return any(differs) or self._origin.is_id_inferred if is_dated else sum(differs) > max(len(differs) / 2, 1)
+
+    def _refuse_clash(self, stored: Content, sale: Content) -> None:
+        if self._batch.are_same or not self._clashes(stored, sale):
+            return
+        then, now = (f"{s.price:,.10g}{'' if s.day is None else f' on {iso_day(s.day)}'}" for s in (stored, sale))
+        remedy = (
+            "Give it an id of its own. To change a sale this much, correct its price first."
+            if self._origin.is_request
+            else "Import again with --no-id if these ids are used over, or with --same-sales if they are corrections."
+        )
+        raise BadInput(
+            f"{self._origin.sale_id} {quoted(sale.sale_id)} is taken by a sale for {then}, and this looks like "
+            f"another, for {now}. {remedy}",
+            self._origin.sale_id,
+        )
+
+    def _pair_by_values(self) -> None:
+        taken = {row.identity for row in self._pairs.values()}
+        stored = [row for row in self._last_rows(self._candidates()) if row.identity not in taken and row.content.price]
+        equal = defaultdict(list)  # most sales come back to the letter, and need no linkage
+        for row in sorted(stored, key=lambda row: (row.stands, -row.id)):
+            equal[row.content.price, row.content.day, row.content.item].append(row)
+        for position in self._unpaired():
+            sale = self._dated(self._offered[position])
+            rows = equal.get((sale.price, sale.day, sale.item))
+            if rows and not (sale.sale_id or sale.prediction_id) and rows[-1].stands:
+                self._pairs[position] = rows.pop()
+        left, stored = self._unpaired(), [row for rows in equal.values() for row in reversed(rows)]
+        if left and stored:
+            offered = [self._dated(self._offered[position]) for position in left]
+            linkage = Linkage(offered, self._origin, stored, self._outdated)
+            linkage.link_equal()
+            if not self._origin.is_request and self._batch.are_same is not False:
+                linkage.link_changed(list(self._pairs.values()), bool(self._batch.are_same))
+            self._pairs |= {left[position]: row for position, row in linkage.pairs.items()}
+
+    def _candidates(self) -> ColumnElement[bool]:
+        """The stored rows that an offered sale could be."""
+        offered = [self._dated(sale) for sale in self._offered]
+        days = [sale.day // 1 for sale in offered if sale.day is not None]
+        in_period: ColumnElement[bool] = true()
+        if days:
+            in_period = sales.c.day.is_(None) | sales.c.day.between(min(days), max(days) + 1 + REPORTED_LATE)
+        if self._origin.is_request:
+            return in_period & sales.c.price.in_({sale.price for sale in offered if not math.isnan(sale.price)})
+        # The same file with its dates read otherwise lies in another period.
+        is_as_long = imports.c.added + imports.c.unchanged + imports.c.corrected == len(offered)
+        others = [
+            import_id
+            for import_id, text, as_long in self._connection.execute(select(imports.c.id, imports.c.origin, is_as_long))
+            if (as_long and not read_origin(text).is_request) or self._outdated_facts(read_origin(text))
+        ]
+        return in_period | among(self._connection, sales.c.import_id, others) if others else in_period
+
+    def _last_rows(self, wanted: ColumnElement[bool]) -> Iterator[Stored]:
+        later = sales.alias()
+        is_last = STANDS | ~exists().where(later.c.identity == sales.c.identity, later.c.id > sales.c.id)
+        head = sales.c.id, sales.c.identity, sales.c.import_id, STANDS, sales.c.recorded_at
+        rows = self._connection.execute(select(*head, *CONTENT).where(wanted, is_last)).all()
+        of_rows = among(self._connection, imports.c.id, {row[2] for row in rows})
+        found = self._connection.execute(select(imports.c.id, imports.c.origin).where(of_rows))
+        origins = {import_id: read_origin(text) for import_id, text in found}
+        for origin in origins.values():
+            self._outdated_facts(origin)
+        return (Stored._make((*row[:5], Content._make(row[5:]), origins[row[2]])) for row in map(tuple, rows))
+
+    def _outdated_facts(self, origin: Origin) -> list[int]:
+        if origin not in self._outdated:
+            roles = origin.other_columns(self._batch.spec, self._stored_spec)
+            self._outdated[origin] = [fact for role in roles for fact in _ROLE_FACTS[role]]
+        return self._outdated[origin]
+
+    def _withdrawn(self, identities: Iterable[int]) -> set[int]:
+        named = among(self._connection, withdrawals.c.identity, identities)
+        return set(self._connection.scalars(select(withdrawals.c.identity).where(named)))
+
+    def _find_erased(self) -> None:
+        taken = {row.identity for row in self._pairs.values()}
+        digests: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for identity, columns, erased in self._connection.execute(select(erasures)):
+            digests[columns][erased] += identity not in taken
+        for columns, left in digests.items():
+            names = json.loads(columns)
+            for position in set(self._unpaired()) - self._erased:
+                if left.get(key := digest(self._dated(self._offered[position]), names)):
+                    left[key] -= 1
+                    self._erased.add(position)
+
+    def _dated(self, sale: Content) -> Content:
+        """A sale that is reported without a date is taken to be today's."""
+        return sale._replace(day=today()) if sale.day is None and self._origin.date else sale
+
+    def _write(self) -> Added:
+        import_id, now, counts = next_id(self._connection, imports.c.id), time.time(), self._counts
+        withdrawn = self._withdrawn(row.identity for row in self._pairs.values() if not row.stands)
+        added: list[NewRow] = []
+        ended, unchanged = [], []
+        for position, sale in enumerate(self._offered):
+            row = self._pairs.get(position)
+            if position in self._erased or (row and row.identity in withdrawn):
+                counts["withdrawn"] += 1
+            elif row is None or not row.stands:
+                added.append((row and row.identity, import_id, now, self._as_new(sale)))
+            elif (new := corrected(row.content, sale, self._origin.columns)) != row.content or self._outdated[
+                row.origin
+            ]:
+                ended.append(row.id)
+                added.append((row.identity, import_id, row.recorded_at, new))
+            else:
+                unchanged.append(row.id)
+        counts["added"] += len(added) - len(ended)
+        counts["corrected"] += len(ended)
+        counts["unchanged"] += len(unchanged)
+        if added:
+            ledger.replace_rows(self._connection, ended, added)
+        return Added(self._record(import_id, ledger.runs_of(unchanged), now), **counts)
+
+    def _as_new(self, sale: Content) -> Content:
+        if "null" in sale.item:
+            sale = sale._replace(item=orjson.dumps(without_nulls(orjson.loads(sale.item))).decode())
+        lacks_item = sale.item == "{}" and (self._has_sales or self._origin.is_request)
+        if math.isnan(sale.price) or lacks_item:
+            raise BadInput(
+                f"No stored sale has the {self._origin.sale_id} {quoted(sale.sale_id)}, and a new one needs "
+                f"{'a price' if math.isnan(sale.price) else 'at least one field of the item'}.",
+                self._origin.price if math.isnan(sale.price) else self._origin.sale_id,
+            )
+        return self._dated(sale)
+
+    def _record(self, import_id: int, runs: Sequence[tuple[int, int]], now: float) -> int:
+        """An import that changes nothing takes the entry of a recent one just like it, so that it takes no space."""
+        connection = self._connection
+        entry: dict[str, Any] = self._counts | {"source": storable(self._batch.source), "undone": False}
+        if not (entry["added"] or entry["corrected"]):
+            alike = select(imports.c.id).filter_by(**entry).where(imports.c.id >= import_id - RECENT)
+            for earlier in connection.scalars(alike).all():
+                its_runs = select(repeated.c.first_id, repeated.c.last_id).filter_by(import_id=earlier)
+                if sorted(map(tuple, connection.execute(its_runs))) == runs:
+                    connection.execute(update(imports).filter_by(id=earlier).values(recorded_at=now))
+                    return int(earlier)
+        connection.execute(
+            insert(imports), entry | {"id": import_id, "recorded_at": now, "origin": self._origin.to_json()}
+        )
+        ledger.record_repeats(connection, import_id, runs)
+        return import_id
