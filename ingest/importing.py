@@ -239,7 +239,8 @@ def _match(table: Table, spec: Spec, id_column: str | None, choices: Choices, wa
                 setting = f"{option[2:]} = {quoted(name)}" if name else "no date"
                 raise BadInput(f"{option} names {quoted(theirs)}, but this market's spec has {setting}. Edit the spec.")
             matched[name] = theirs
-        if name and name not in matched:
+        may_only_correct = option == "--date" and id_column and {*table.names} <= {*matched.values()}
+        if name and name not in matched and not may_only_correct:
             hint = did_you_mean(name, table.names)
             raise BadInput(
                 f"{table.name} has no column {quoted(name)}.{hint} Name it with {option} if it is called otherwise."

@@ -7,14 +7,12 @@ from features.errors import BadInput
 from features.names import Names
 from features.spec import Spec
 from features.values.parsers import quoted
-from features.values.sales import LABEL, SaleRules
+from features.values.sales import INFERRED_ID, LABEL, SaleRules, has_inferred_id
 from ingest.files.table import Table, counted, is_empty, map_cells
 from ingest.inference import keywords
 from ingest.inference.roles import named
 from ingest.inference.types import number_of
 from ingest.item_rows import parse_cells
-
-INFERRED = Column(type="ignore", note="taken as the sale's id")
 
 
 def with_sale_id(spec: Spec, table: Table, given: str | None) -> tuple[Spec, str | None]:
@@ -25,22 +23,18 @@ def with_sale_id(spec: Spec, table: Table, given: str | None) -> tuple[Spec, str
         if repeats := [cell for cell, rows in counted(table[theirs]) if rows > 1 and not is_empty(cell)]:
             raise BadInput(f"{table.name}: --id names {quoted(theirs)}, which repeats {quoted(repeats[0])}.")
         return _naming(spec, theirs, LABEL), theirs
-    own = spec.sale_id and names.find(spec.sale_id)
-    if own and not (is_inferred(spec) and _numbers_the_rows(table, own)):
+    own, declared = spec.sale_id and names.find(spec.sale_id), names.find("sale_id")
+    if own and not (has_inferred_id(spec) and (declared or _numbers_the_rows(table, own))):
         return spec, own
-    if declared := names.find("sale_id"):
+    if declared:
         return spec, declared
     columns = Names(spec.columns)
-    unused = [name for name in table.names if spec.columns.get(columns.find(name) or "", INFERRED).type == "ignore"]
+    unused = [name for name in table.names if spec.columns.get(columns.find(name) or "", INFERRED_ID).type == "ignore"]
     keys = [name for name in unused if keywords.is_sale_id(name) and _is_key(table, name, spec)]
     if not keys:
         return spec, None
     theirs = max(keys, key=keywords.SALE_RECORD)  # an order's number says more than a bare id
-    return (spec if spec.sale_id else _naming(spec, theirs, INFERRED)), theirs
-
-
-def is_inferred(spec: Spec) -> bool:
-    return spec.columns.get(spec.sale_id or "") == INFERRED
+    return (spec if spec.sale_id else _naming(spec, theirs, INFERRED_ID)), theirs
 
 
 def _naming(spec: Spec, theirs: str, column: Column) -> Spec:

@@ -1,6 +1,5 @@
 """A file's rows as sales. Those that are none are set aside, each with its reason."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import repeat
@@ -14,14 +13,13 @@ from features.items import Array
 from features.names import Names, plain_name
 from features.spec import Spec
 from features.values.parsers import quoted
-from features.values.sales import ROUNDED_ID, NewSale, NotASale, SaleRules
+from features.values.sales import ROUNDED_ID, NewSale, NotASale, SaleRules, has_inferred_id
 from ingest.conventions import Clues, ambiguous_number, filled_in, gather_clues, settle
 from ingest.currency import file_currency
 from ingest.files.source import Warn
 from ingest.files.table import ROWS_AT_ONCE, TOTAL, Table, is_empty, map_cells
 from ingest.inference.roles import currency_column
 from ingest.item_rows import parse_cells
-from ingest.sale_ids import is_inferred
 from store.origins import Origin
 
 
@@ -79,10 +77,10 @@ def sale_rows(
     prices = part(matched[spec.price], rules.price, np.float64)
     _check_scale(spec.price, columns[spec.price], clues[spec.price], prices, usual_price)
     aside |= dict.fromkeys(_unlabelled_total(sound, prices), TOTAL)
-    days = part(spec.date and matched[spec.date], rules.day)
+    days = part(matched.get(spec.date or ""), rules.day)
     sale_ids = part(matched.get(rules.id_name), rules.sale_id)
     prediction_ids = part(Names(table.names).find("prediction_id"), rules.prediction_id)
-    if spec.date:  # a request's sale may be taken to be today's, but not a file's
+    if spec.date in matched:  # a request's sale may be taken to be today's, but not a file's
         aside = dict.fromkeys(np.flatnonzero(np.isnan(days.astype(np.float64))).tolist(), "no date") | aside
     if ROUNDED_ID in aside.values():
         raise BadInput(
@@ -95,10 +93,7 @@ def sale_rows(
         is_bare &= map_cells(sound[matched[name]], is_empty, bool) if is_bare.any() else False
     aside = dict.fromkeys(np.flatnonzero(is_bare).tolist() if stored else (), "nothing about the item") | aside
     id_column = plain_name(matched.get(rules.id_name, rules.id_name))
-    is_guess = id_column != "saleid" and (is_inferred(spec) or id_column != plain_name(rules.id_name))
-    if is_guess:  # an id on several rows is then an order's, and each row is a sale
-        rows_of = Counter(sale_ids.tolist())
-        sale_ids[[rows_of[sale_id] > 1 for sale_id in sale_ids.tolist()]] = None
+    is_guess = id_column != "saleid" and (has_inferred_id(spec) or id_column != plain_name(rules.id_name))
 
     sales, kept = sound.without(aside), np.delete(np.arange(len(sound)), list(aside))
     origin = Origin(

@@ -6,7 +6,7 @@ agree are one sale only if their file is plainly an earlier one over again, with
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Linkage:
         """Sales that stand come before those withdrawn or undone, and files before requests, which say less."""
         for stands in (self._stands, ~self._stands & ~self._is_offered):
             for is_request in (False, True):
-                self._link_agreeing(stands & (self._is_request == is_request), is_request and self.origin.is_request)
+                self._link_agreeing(stands & (self._is_request == is_request), is_request)
         if not self.origin.is_request:
             count = len(self.offered)
             days = np.array([row.content.day for row in self.stored], np.float64) // 1
@@ -56,14 +56,16 @@ class Linkage:
             late = np.flatnonzero((days == arrived) & self._is_request[count:])
             for earlier in (*range(1, REPORTED_LATE + 1), 0):
                 self._facts.hashes[late + count, DAY] = day_hashes((days[late] - earlier).tolist())
-                self._link_agreeing(np.isin(np.arange(len(self._is_free)), late + count), False)
+                self._link_agreeing(np.isin(np.arange(len(self._is_free)), late + count), True)
 
-    def _link_agreeing(self, among: Array, to_the_letter: bool) -> None:
+    def _link_agreeing(self, among: Array, are_requests: bool) -> None:
         facts, (ours, theirs) = self._facts, self._free(among)
         if not (len(ours) and len(theirs)):
             return
+        if are_requests != self.origin.is_request:  # a caller may know what the export leaves blank
+            facts = replace(facts, hashes=facts.hashes * facts.is_filled)
         shared = facts.known_of_all(ours, theirs)
-        if to_the_letter:  # of two requests, one that says more is another sale
+        if are_requests and self.origin.is_request:  # of two requests, one that says more is another sale
             shared = np.union1d(shared, np.arange(FIRST_COLUMN, facts.hashes.shape[1]))
         theirs = theirs[np.argsort(-facts.is_filled[theirs].sum(axis=1), kind="stable")]
         our_keys, their_keys = facts.keys(ours, shared), facts.keys(theirs, shared)

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,19 @@ from features.values.parsers import quoted
 from features.values.sales import NewSale
 from store import ledger
 from store.database import among, next_id, storable
-from store.identities import DAY, PRICE, TIME, Content, Stored, corrected, digest, id_hash, meaning, without_nulls
+from store.identities import (
+    DAY,
+    PRICE,
+    TIME,
+    Content,
+    Stored,
+    content_of,
+    corrected,
+    digest,
+    id_hash,
+    meaning,
+    without_nulls,
+)
 from store.ledger import CONTENT, STANDS, NewRow
 from store.matching import REPORTED_LATE, Linkage
 from store.origins import Origin, read_origin
@@ -49,17 +61,19 @@ class Added:
 
 
 class Merge:
-    def __init__(self, connection: Connection, batch: Batch, offered: Iterable[Content]) -> None:
-        self._connection, self._batch, self._origin = connection, batch, batch.origin
+    """Made outside the write, so that reading the sales holds up no other writer."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self._origin = batch, batch.origin
         self._counts = dict.fromkeys(("added", "unchanged", "corrected", "withdrawn"), 0)
-        self._offered = self._one_for_each_id(offered)
+        self._offered = self._one_for_each_id(list(map(content_of, batch.sales)))
         self._pairs: dict[int, Stored] = {}  # by position in `_offered`
         self._erased: set[int] = set()  # positions too
         self._outdated: dict[Origin, list[int]] = {}
-        self._stored_spec = stored_spec(connection)
 
-    def run(self) -> Added:
-        self._has_sales = next_id(self._connection, sales.c.id) > 1
+    def run(self, connection: Connection) -> Added:
+        self._connection, self._stored_spec = connection, stored_spec(connection)
+        self._has_sales = next_id(connection, sales.c.id) > 1
         if self._has_sales:
             self._pair_by_id()
             if self._unpaired():
@@ -67,13 +81,18 @@ class Merge:
             self._find_erased()
         return self._write()
 
-    def _one_for_each_id(self, offered: Iterable[Content]) -> list[Content]:
-        """A later sale with the same id corrects the earlier."""
+    def _one_for_each_id(self, offered: list[Content]) -> list[Content]:
+        """A later sale with the same id corrects the earlier. An inferred id that repeats is an order's, and none."""
+        uses = Counter(sale.sale_id for sale in offered if sale.sale_id)
+        if max(uses.values(), default=1) == 1:
+            return offered
+        if self._origin.is_id_inferred:
+            return [sale._replace(sale_id=None) if uses[sale.sale_id or ""] > 1 else sale for sale in offered]
         kept: dict[str | int, Content] = {}
         for position, sale in enumerate(offered):
             if earlier := kept.get(key := sale.sale_id or position):
-                self._refuse_clash(earlier, sale)
-                self._refuse_clash(earlier._replace(day=None), sale)  # two lines of one order share their date
+                if self._clashes(earlier, sale) or _is_other_item(earlier, sale):
+                    raise self._clash(earlier, sale)
                 sale = corrected(earlier, sale, self._origin.columns)
                 self._counts["unchanged" if sale == earlier else "corrected"] += 1
             kept[key] = sale
@@ -93,34 +112,34 @@ class Merge:
         for row in self._last_rows(among(connection, sales.c.identity, position_of)):
             position = position_of[row.identity]
             sale = self._offered[position]
-            if row.content.price and not self._outdated[row.origin]:  # an erased sale has nothing to compare
-                if not (row.stands or row.identity in withdrawn) and self._clashes(row.content, sale):
+            # An erased sale has nothing to compare.
+            if row.content.price and not (self._outdated[row.origin] or self._batch.are_same):
+                if self._clashes(row.content, sale):
+                    if row.stands or row.identity in withdrawn:
+                        raise self._clash(row.content, sale)
                     continue  # its import was undone, so the id is free
-                self._refuse_clash(row.content, sale)
+                if self._origin.is_id_inferred and _is_other_item(row.content, sale):  # of the same order
+                    self._offered[position] = sale._replace(sale_id=None)
+                    continue
             self._pairs[position] = row
             if row.content.sale_id not in (None, sale.sale_id):
                 self._offered[position] = sale._replace(sale_id=row.content.sale_id)
 
     def _clashes(self, stored: Content, sale: Content) -> bool:
-        if math.isnan(sale.price) or sale.price == stored.price:
-            return False
-        is_dated = sale.day is not None and stored.day is not None
-        if is_dated and (sale.day or 0) // 1 == (stored.day or 0) // 1:
-            return False
-        before, now = orjson.loads(stored.item), without_nulls(orjson.loads(sale.item))
-        differs = [meaning(before[name]) != meaning(now[name]) for name in before.keys() & now.keys()]
-        return any(differs) or self._origin.is_id_inferred if is_dated else sum(differs) > max(len(differs) / 2, 1)
+        """Whether they are two sales, though they have one id."""
+        if stored.day is None or sale.day is None:
+            return _is_other_item(stored, sale)
+        is_another_deal = stored.day // 1 != sale.day // 1 and _is_other_price(stored, sale)
+        return is_another_deal and (self._origin.is_id_inferred or any(_differences(stored, sale)))
 
-    def _refuse_clash(self, stored: Content, sale: Content) -> None:
-        if self._batch.are_same or not self._clashes(stored, sale):
-            return
+    def _clash(self, stored: Content, sale: Content) -> BadInput:
         then, now = (f"{s.price:,.10g}{'' if s.day is None else f' on {iso_day(s.day)}'}" for s in (stored, sale))
         remedy = (
             "Give it an id of its own. To change a sale this much, correct its price first."
             if self._origin.is_request
-            else "Import again with --no-id if these ids are used over, or with --same-sales if they are corrections."
+            else "Import again with --no-id if the ids are used twice, or with --same-sales to correct stored sales."
         )
-        raise BadInput(
+        return BadInput(
             f"{self._origin.sale_id} {quoted(sale.sale_id)} is taken by a sale for {then}, and this looks like "
             f"another, for {now}. {remedy}",
             self._origin.sale_id,
@@ -157,11 +176,10 @@ class Merge:
             return in_period & sales.c.price.in_({sale.price for sale in offered if not math.isnan(sale.price)})
         # The same file with its dates read otherwise lies in another period.
         is_as_long = imports.c.added + imports.c.unchanged + imports.c.corrected == len(offered)
-        others = [
-            import_id
-            for import_id, text, as_long in self._connection.execute(select(imports.c.id, imports.c.origin, is_as_long))
-            if (as_long and not read_origin(text).is_request) or self._outdated_facts(read_origin(text))
-        ]
+        origins = {text: read_origin(text) for text in self._connection.scalars(select(imports.c.origin).distinct())}
+        of_files = imports.c.origin.in_([text for text, origin in origins.items() if not origin.is_request])
+        outdated = imports.c.origin.in_([text for text, origin in origins.items() if self._outdated_facts(origin)])
+        others = self._connection.scalars(select(imports.c.id).where((of_files & is_as_long) | outdated)).all()
         return in_period | among(self._connection, sales.c.import_id, others) if others else in_period
 
     def _last_rows(self, wanted: ColumnElement[bool]) -> Iterator[Stored]:
@@ -230,13 +248,16 @@ class Merge:
     def _as_new(self, sale: Content) -> Content:
         if "null" in sale.item:
             sale = sale._replace(item=orjson.dumps(without_nulls(orjson.loads(sale.item))).decode())
-        lacks_item = sale.item == "{}" and (self._has_sales or self._origin.is_request)
-        if math.isnan(sale.price) or lacks_item:
-            raise BadInput(
-                f"No stored sale has the {self._origin.sale_id} {quoted(sale.sale_id)}, and a new one needs "
-                f"{'a price' if math.isnan(sale.price) else 'at least one field of the item'}.",
-                self._origin.price if math.isnan(sale.price) else self._origin.sale_id,
-            )
+        origin, needs = self._origin, None
+        if math.isnan(sale.price):
+            needs = "a price"
+        elif sale.item == "{}" and (self._has_sales or origin.is_request):
+            needs = "at least one field of the item"
+        elif sale.day is None and origin.date and not origin.is_request:
+            needs = f"its date, in a column {quoted(origin.date)}"
+        if needs:
+            message = f"No stored sale has the {origin.sale_id} {quoted(sale.sale_id)}, and a new one needs {needs}."
+            raise BadInput(message, origin.price if math.isnan(sale.price) else origin.sale_id)
         return self._dated(sale)
 
     def _record(self, import_id: int, runs: Sequence[tuple[int, int]], now: float) -> int:
@@ -255,3 +276,21 @@ class Merge:
         )
         ledger.record_repeats(connection, import_id, runs)
         return import_id
+
+
+def _is_other_price(stored: Content, sale: Content) -> bool:
+    return not (math.isnan(sale.price) or math.isnan(stored.price) or sale.price == stored.price)
+
+
+def _differences(stored: Content, sale: Content) -> list[bool]:
+    """For each field that both give."""
+    before, now = (without_nulls(orjson.loads(each.item)) for each in (stored, sale))
+    return [meaning(before[name]) != meaning(now[name]) for name in before.keys() & now.keys()]
+
+
+def _is_other_item(stored: Content, sale: Content) -> bool:
+    """Another price, and more changes than a correction would make: several, in most of the fields."""
+    if not _is_other_price(stored, sale):
+        return False
+    differs = _differences(stored, sale)
+    return sum(differs) > max(len(differs) / 2, 1)

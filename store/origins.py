@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Self
 
 from features.names import Names, plain_name
 from features.spec import Spec
@@ -17,10 +16,6 @@ class Origin:
     is_request: bool = False
     is_id_inferred: bool = False  # and so may stand for an item or an order, rather than a sale
     columns: tuple[str, ...] = ()  # a file's, under plain names: a blank in one of them is a value
-
-    @classmethod
-    def of_request(cls, spec: Spec) -> Self:
-        return cls(spec.price, spec.date, spec.sale_id or "sale_id", is_request=True)
 
     def to_json(self) -> str:
         return json.dumps({name: value for name, value in asdict(self).items() if value not in (False, ())})

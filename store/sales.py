@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from features.values.sales import NewSale, stored_items
 from store import ledger
 from store.cards import remove_from_cards
 from store.database import Database, among, storable
-from store.identities import content_of, id_hash
+from store.identities import id_hash
 from store.ledger import CONTENT, STANDS, Undone
 from store.merging import Added, Batch, Merge
 from store.origins import Origin, read_origin
@@ -47,29 +48,40 @@ class SinceTraining(NamedTuple):
     restated: Sales  # the newest of those that it has, as they have been corrected or imported anew
 
 
-def add_sales(database: Database, new: Iterable[NewSale], source: str, spec: Spec) -> Added:
+def add_sales(
+    database: Database, new: Iterable[NewSale], source: str, spec: Spec, is_id_inferred: bool = False
+) -> Added:
     """Sales that were reported one by one, and read by `spec`."""
-    offered = list(map(content_of, new))
+    origin = Origin(spec.price, spec.date, spec.sale_id or "sale_id", is_request=True, is_id_inferred=is_id_inferred)
+    merge = Merge(Batch(new, source, spec, origin))
     with database.write() as connection:
-        return Merge(connection, Batch((), source, spec, Origin.of_request(spec)), offered).run()
+        return merge.run(connection)
 
 
 def add_files(
     database: Database, batches: Sequence[Batch], before_commit: Callable[[list[Added]], None] = lambda added: None
 ) -> list[Added]:
     """Each batch becomes an import of its own. All of them are stored, with the last one's spec, or none."""
-    offered = [list(map(content_of, batch.sales)) for batch in batches]  # first, so that parsing holds up no writer
-    added = []
+    merges, added = [], []
+    for batch in batches:
+        with _naming(batch):
+            merges.append(Merge(batch))
     with database.write() as connection:
-        for batch, contents in zip(batches, offered, strict=True):
-            try:
-                added.append(Merge(connection, batch, contents).run())
-            except BadInput as error:
-                raise BadInput(f"{batch.source}: {error} Nothing was stored.", error.field) from error
+        for batch, merge in zip(batches, merges, strict=True):
+            with _naming(batch):
+                added.append(merge.run(connection))
         if batches[-1].spec != stored_spec(connection):
             replace_spec(connection, batches[-1].spec)
         before_commit(added)
     return added
+
+
+@contextmanager
+def _naming(batch: Batch) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{batch.source}: {error} Nothing was stored.", error.field) from error
 
 
 def withdraw(database: Database, sale_id: str) -> None:

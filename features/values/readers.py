@@ -28,7 +28,8 @@ class _ObjectReader:
     def __init__(self, spec: Spec, parsers: Mapping[str, Callable[[Any], Any]], also_accepted: Iterable[str]) -> None:
         self._spec, self._width = spec, len(parsers)
         slots = {name: (position, parse) for position, (name, parse) in enumerate(parsers.items())}
-        own = {name: name for name in (*spec.columns, *parsers, "prediction_id")} | aliases(spec)
+        own = {name: name for name in (*spec.columns, *parsers, "prediction_id")}
+        own |= {alias: name for alias, name in aliases(spec).items() if alias not in own}
         self._slots = {spelling: slots.get(name) for spelling, name in own.items()}
         known = Names(own)
         self._slots |= {name: None for name in also_accepted if known.find(name) is None}
@@ -81,8 +82,10 @@ class SaleReader(_ObjectReader):
         parsers |= {
             name: parse for name, parse in ((spec.date, rules.day), (rules.currency_name, rules.currency)) if name
         }
+        if "sale_id" in aliases(spec):  # it may come beside the market's own id, and then it counts
+            parsers["sale_id"] = rules.sale_id
         super().__init__(spec, parsers | rules.values, also_accepted)
-        self._order = [*parsers, *rules.values]
+        self._parts, self._order = {*parsers}, [*parsers, *rules.values]
 
     def read(self, sale: Mapping[str, Any]) -> NewSale:
         """A sale with an id may be a correction, which needs only what it changes."""
@@ -90,9 +93,10 @@ class SaleReader(_ObjectReader):
         given = dict(zip(self._order, self._row(sale), strict=True))
         named = {self._names.find(name) for name in sale}
         values = {plain_name(name): given[name] for name in rules.values if name in named}
-        if given[rules.id_name] is None:
+        sale_id = (given["sale_id"] if "sale_id" in self._parts else None) or given[rules.id_name]
+        if sale_id is None:
             if all(value is None for value in values.values()):
                 raise no_usable_field(spec)
             rules.price(given[spec.price])
         price, day = given[spec.price] or math.nan, given[spec.date] if spec.date else None
-        return NewSale(price, day, given[rules.id_name], given["prediction_id"], values)
+        return NewSale(price, day, sale_id, given["prediction_id"], values)

@@ -17,6 +17,7 @@ from features.values.numbers import is_in_unit
 from features.values.parsers import LARGEST, Parser, is_blank, parser, refusal, to_json
 
 LABEL = Column(type="category")
+INFERRED_ID = Column(type="ignore", note="taken as the sale's id")
 NOT_OF_THE_ITEM = "says nothing about the item"  # the note on a column of currencies or of prediction ids
 ROUNDED_ID = "the sale id has lost digits"
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")  # as a spreadsheet writes a long number
@@ -111,6 +112,10 @@ def _part(name: str, column: Column, part: str) -> Callable[[Any], Any]:
 def _stored_value(name: str, column: Column) -> Callable[[Any], Any]:
     parse = parser(name, column)
     return lambda value: to_json(column, parse(value))
+
+
+def has_inferred_id(spec: Spec) -> bool:
+    return spec.columns.get(spec.sale_id or "") == INFERRED_ID
 
 
 def latest_day() -> float:

@@ -7,7 +7,7 @@ from features.errors import BadInput, Unavailable
 from features.names import Names
 from features.spec import Spec
 from features.values.readers import SaleReader
-from features.values.sales import as_sales
+from features.values.sales import as_sales, has_inferred_id
 from pricing.model import Model
 from pricing.units import ENOUGH_TO_JUDGE, wrong_unit
 from service.answers import Withdrawn
@@ -43,7 +43,8 @@ def _record(database: Database, model: Model | None, content: bytes) -> Added:
     if model and (wrong := wrong_unit(model, as_sales(model.spec, priced).thinned(ENOUGH_TO_JUDGE))):
         remedy = "Nothing was stored. Send the prices in the market's own unit."
         raise BadInput(f"{wrong.sentence} {remedy}", model.spec.price)
-    return add_sales(database, sales, "HTTP", spec)
+    is_id_inferred = has_inferred_id(spec) and not Names(set().union(*entries)).find("sale_id")
+    return add_sales(database, sales, "HTTP", spec, is_id_inferred)
 
 
 def _spec_for_sales(stored: Spec | None, model: Model | None) -> Spec:

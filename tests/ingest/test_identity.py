@@ -79,8 +79,11 @@ def test_the_id_may_be_named_later_but_must_be_unique(shop):
     shop.take(keyed(watches(), "stock no"))
     assert shop.take(keyed(watches(), "stock no"), sale_id="Stock No").added == 0
     assert (shop.spec.sale_id, shop.sales[0].sale_id) == ("stock no", "1000")
-    assert shop.take("stock no,price,sold_at\n1000,77," + iso_day(shop.sales[0].day) + "\n").corrected == 1
-    assert len(shop.sales[-1].values) == 5
+    before = shop.sales[0]
+    assert shop.take("stock no,price\n1000,77\n").corrected == 1
+    assert shop.sales[-1] == before._replace(price=77)
+    with pytest.raises(BadInput, match="needs its date"):
+        shop.take("stock no,brand,price\n9,Aster,77\n")
     with pytest.raises(BadInput, match="repeats"):
         shop.take(watches(), sale_id="brand")
 
@@ -89,6 +92,8 @@ def test_an_order_of_several_items_is_several_sales(shop):
     shop.take(keyed(watches(), "order_id"))
     later = watches(3, seed=1).assign(order_id=5000)
     assert (shop.take(later).added, shop.take(later).added) == (3, 0)
+    second_line = watches(1, seed=3).assign(order_id=1000, sold_at=watches().sold_at[0])
+    assert (shop.take(second_line).added, shop.take(second_line).added, len(shop.sales)) == (1, 0, 84)
     with pytest.raises(BadInput, match="--no-id"):
         shop.take(watches(3, seed=2).assign(sold_at="2024-05-05", sale_id="x"))
 
@@ -119,6 +124,14 @@ def test_where_the_rule_cannot_tell_the_user_chooses(shop, what, are_same, store
         shop.take(second)
     shop.take(second, are_same=are_same)
     assert (shop.take(second).added, len(shop.sales)) == (0, stored)
+
+
+def test_a_reported_sale_is_the_exports_although_it_says_more_or_has_an_id_of_its_own(shop):
+    shop.take(keyed(watches(), "order_id"))
+    later = keyed(watches(2, seed=1), "order_id", 2000)
+    report(shop, later.assign(sale_id=["web-1", "web-2"]).to_dict("records"))
+    assert [sale.sale_id for sale in shop.sales[-2:]] == ["web-1", "web-2"]
+    assert shop.take(later.assign(condition="")).added == 0
 
 
 def test_long_ids_stay_exact_or_are_refused(shop):
