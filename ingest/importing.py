@@ -33,7 +33,7 @@ from ingest.same_market import (
     unlike_columns,
     unlike_labels,
 )
-from ingest.set_aside import save_set_aside
+from ingest.set_aside import save_set_aside, worth_keeping
 from ingest.spec_file import amend_spec, find_spec, write_spec
 from pricing.units import ENOUGH_TO_JUDGE, wrong_unit
 from store import registry
@@ -160,7 +160,7 @@ def _store(
                 raise other_market(table.name, doubt)
         for (table, rows), counts in zip(read, added, strict=True):
             reasons = dict(Counter(rows.set_aside.values()).most_common())
-            saved_as = save_set_aside(table, rows.set_aside, spec_path)
+            saved_as = save_set_aside(table, worth_keeping(table, rows.set_aside, spec, database), spec_path)
             files.append(
                 ImportedFile(table.name, rows=len(table), set_aside=reasons, set_aside_file=saved_as, **asdict(counts))
             )

@@ -8,17 +8,32 @@ import pandas as pd
 from xxhash import xxh32_hexdigest
 
 from features.names import Names
+from features.spec import Spec
+from ingest.conditions import Fields, digest_of
 from ingest.files.reading import read_table
 from ingest.files.source import Source
 from ingest.files.table import EMPTY, Table, distinct
 from ingest.files.writing import write_frames
+from store.database import Database
+from store.erasure import conditions_erased
 
 FOLDER = "goingrate-set-aside"  # beside the spec
 
 
+def worth_keeping(table: Table, reasons: Mapping[int, str], spec: Spec, database: Database) -> dict[int, str]:
+    """The `reasons`, which are by row of the table, but for rows that are empty or that an erasure has described."""
+    fields, erased = Fields(spec), conditions_erased(database)
+
+    def was_erased(row: int) -> bool:
+        sale = fields.by_key(_cells(table, row))
+        return any(digest_of(fields.meanings(sale, keys)) in digests for keys, digests in erased.items())
+
+    return {row: reason for row, reason in reasons.items() if reason != EMPTY and not (erased and was_erased(row))}
+
+
 def save_set_aside(table: Table, reasons: Mapping[int, str], spec_path: Path) -> str | None:
-    """`reasons` are by row of the table. Returns the path of the file, if there are any to keep."""
-    listed = np.array(sorted(row for row, reason in reasons.items() if reason != EMPTY), dtype=np.int64)
+    """Returns the path of the file, if there are any rows to keep."""
+    listed = np.array(sorted(reasons), dtype=np.int64)
     if not len(listed):
         return None
     aside, folder = table.take(listed), spec_path.parent / FOLDER
@@ -39,8 +54,7 @@ def find_set_aside(spec_path: Path, is_wanted: Callable[[dict[str, object]], boo
     found = {}
     for path in sorted((spec_path.parent / FOLDER).glob("*.csv")):
         table = _read(path)
-        rows = (dict(zip(table.names, table.row(row), strict=True)) for row in range(len(table)))
-        found[path] = [position for position, row in enumerate(rows) if is_wanted(row)]
+        found[path] = [row for row in range(len(table)) if is_wanted(_cells(table, row))]
     return {path: rows for path, rows in found.items() if rows}
 
 
@@ -54,3 +68,7 @@ def remove_set_aside(found: Mapping[Path, list[int]]) -> None:
 
 def _read(path: Path) -> Table:
     return read_table(Source(path), Names(["line", "reason"]))
+
+
+def _cells(table: Table, row: int) -> dict[str, object]:
+    return dict(zip(table.names, table.row(row), strict=True))

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from store.cards import Label, labels_of, only_held_by, remove_from_cards
 from store.database import Database, among
 from store.identities import Content, digest
 from store.ledger import CONTENT, STANDS
-from store.tables import erasures, market, models, sales, withdrawals
+from store.tables import erased_conditions, erasures, market, models, sales, withdrawals
 
 PRICE, DATE, SALE_ID = "\0price", "\0date", "\0sale id"  # keys beside those of the item, which no column has
 
@@ -100,3 +101,17 @@ def erase_sales(
         blank = {"price": 0, "day": None, "sale_id": None, "prediction_id": None, "item": "{}"}
         connection.execute(update(sales).where(theirs).values(blank))
     return live
+
+
+def record_conditions(database: Database, keys: Sequence[str], hashed: str) -> None:
+    with database.write() as connection:
+        connection.execute(insert(erased_conditions), {"keys": json.dumps(keys), "digest": hashed})
+
+
+def conditions_erased(database: Database) -> dict[tuple[str, ...], set[str]]:
+    """For each set of keys, the digests of the values that were erased."""
+    found = defaultdict(set)
+    with database.read() as connection:
+        for keys, hashed in connection.execute(select(erased_conditions)):
+            found[tuple(json.loads(keys))].add(hashed)
+    return found

@@ -82,6 +82,14 @@ erasures = Table(
     Column("digest", Text, nullable=False),
 )
 
+# What an erasure asked for, so that no such row is set aside again.
+erased_conditions = Table(
+    "erased_conditions",
+    metadata,
+    Column("keys", Text, nullable=False),  # JSON
+    Column("digest", Text, nullable=False),
+)
+
 withdrawals = Table(
     "withdrawals",
     metadata,

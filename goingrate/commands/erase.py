@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from features.errors import BadInput
-from goingrate.output import ANSWER_IS_NO, AsJson, emit, note, progress_bar, say
+from goingrate.output import ANSWER_IS_NO, AsJson, emit, note, progress_bar, say, warn
 
 if TYPE_CHECKING:
     from training.erasing import Erased, Erasure
@@ -27,6 +27,8 @@ def erase(
     with settings.database() as database:
         erasure = Erasure(database, current_spec(settings.spec, database), settings.spec, where)
         planned = erasure.summary()
+        for name in erasure.ignored_columns:
+            warn(f'The spec ignores "{name}", so sales are stored without it. Name them by their id or their values.')
         if planned.sales or planned.logged_items or planned.set_aside_rows:
             _show_plan(erasure, planned)
             if not (yes or _confirmed()):
@@ -47,9 +49,8 @@ def _confirmed() -> bool:
 
 
 def _counts(erased: "Erased") -> str:
-    return (
-        f"{erased.sales:,} sales, {erased.logged_items:,} logged requests and {erased.set_aside_rows:,} rows set aside"
-    )
+    counts = {"sale": erased.sales, "logged request": erased.logged_items, "set-aside row": erased.set_aside_rows}
+    return ", ".join(f"{count:,} {name}{'s' * (count != 1)}" for name, count in counts.items())
 
 
 def _show_plan(erasure: "Erasure", planned: "Erased") -> None:
@@ -68,7 +69,7 @@ def _show_plan(erasure: "Erasure", planned: "Erased") -> None:
 
 def _show_erased(erased: "Erased") -> None:
     if not (erased.sales or erased.logged_items or erased.set_aside_rows):
-        return say("Nothing matches. A column that the spec ignores is not stored, so no sale is found by it.")
+        return say("Nothing matches.")
     say(f"Erased {_counts(erased)}. Your backups and your own files still have them.")
     if erased.versions:
         left = (

@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("columns", sa.Text, nullable=False),
         sa.Column("digest", sa.Text, nullable=False),
     )
+    op.create_table("erased_conditions", *(sa.Column(name, sa.Text, nullable=False) for name in ("keys", "digest")))
     # Until now a corrected sale moved the market, so the ranges logged so far cannot be made again.
     op.add_column("market", sa.Column("rewritten", sa.BigInteger, nullable=False, server_default="0"))
     op.execute("UPDATE market SET revision = revision + 1, rewritten = revision + 1 WHERE revision > 0")

@@ -60,6 +60,7 @@ def test_an_erased_sale_is_gone_from_everywhere_while_the_service_goes_on(run, d
     history().drop(columns=["order_id", "title"]).assign(dial="blue").to_csv("later.csv", index=False)
     for file in ("sales.csv", "later.csv"):
         assert json.loads(run("import", file, "--json")[1]).items() >= {"added": 0, "withdrawn": 2}.items()
+    assert not any(RARE in path.read_text() for path in Path("goingrate-set-aside").iterdir())
 
 
 def test_it_shows_what_will_go_and_asks_first(run, monkeypatch):
