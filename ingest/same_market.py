@@ -68,7 +68,10 @@ def require_own_database(spec: Spec, database: Database) -> None:
     if stored := stored_market(database):
         new = [name for name in spec.item_fields if Names(stored.columns).find(name) is None]
         if reason := unlike_columns(stored, spec.columns, new):
-            raise BadInput(f"This folder's spec is not for the market in {database.name}: {reason}. {REMEDY}")
+            raise BadInput(
+                f"This folder's spec is not for the market in {database.name}: {reason}. {REMEDY} "
+                "If its columns have only been renamed, import its files with --same-market."
+            )
 
 
 def require_recorded_columns(spec: Spec, database: Database) -> None:

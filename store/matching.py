@@ -59,11 +59,13 @@ class Linkage:
                 self._link_agreeing(np.isin(np.arange(len(self._is_free)), late + count), True)
 
     def _link_agreeing(self, among: Array, are_requests: bool) -> None:
+        """A join on the facts that all of them know, and then a look at the others within each key."""
         facts, (ours, theirs) = self._facts, self._free(among)
         if not (len(ours) and len(theirs)):
             return
-        if are_requests != self.origin.is_request:  # a caller may know what the export leaves blank
+        if are_requests != self.origin.is_request:  # a caller has its own clock, and may know what a file leaves blank
             facts = replace(facts, hashes=facts.hashes * facts.is_filled)
+            facts.hashes[:, TIME] = 0
         shared = facts.known_of_all(ours, theirs)
         if are_requests and self.origin.is_request:  # of two requests, one that says more is another sale
             shared = np.union1d(shared, np.arange(FIRST_COLUMN, facts.hashes.shape[1]))
@@ -90,7 +92,7 @@ class Linkage:
         most = (len(matched) + min(len(self.offered), len(self.stored))) / 2
         for changed, kept, ours, theirs in self._near_pairs():
             fits = self._facts.have_rival_ids(ours, theirs) != bool(changed)
-            is_wholesale = fits.sum() > most
+            is_wholesale = fits.sum() > most if changed else fits.sum() >= FEWEST_REPEATED
             among = self._stands & (in_period | (is_wholesale and DAY in changed))
             ours, theirs = (side[fits & among[theirs]] for side in (ours, theirs))
             if not (is_wholesale and are_same):
@@ -120,7 +122,9 @@ class Linkage:
             return
         shared = np.setdiff1d(facts.known_of_all(ours, theirs), [TIME, PREDICTION]).tolist()
         shared.sort(key=lambda fact: np.isin(facts.hashes[theirs, fact], facts.hashes[ours, fact]).mean())
-        several = [tuple(shared[:count]) for count in range(2, len(shared) // 2 + 1)]
+        # Most of an item may change, as its text does under another encoding, only if the date and the price stay.
+        several = [tuple(shared[:count]) for count in range(2, len(shared))]
+        several = [some for some in several if len(some) <= len(shared) / 2 or min(some) >= FIRST_COLUMN]
         for changed in [(), *((fact,) for fact in shared), *several]:
             kept, (ours, theirs) = np.setdiff1d(shared, changed), self._free(self._stands)
             if len(kept) > 1 and not {PRICE, DAY} <= {*changed}:

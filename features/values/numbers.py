@@ -9,7 +9,7 @@ from features.values.currencies import counts_as, currency_of
 
 # Reads the same under either decimal mark, or can only be read with a point.
 _PLAIN = re.compile(
-    r"-?(?:\d{1,15}|\d{1,15}\.(?:\d{1,2}|\d{4,20})|(?:0|\d{4,15})\.\d{3}|\d(?:\.\d+)?e[-+]\d\d\d?)", re.ASCII
+    r"-?(?:\d{1,15}|\d{1,15}\.(?:\d{1,2}|\d{4,20})|(?:0|\d{4,15})\.\d{3}|\d(?:\.\d+)?[eE][-+]\d\d\d?)", re.ASCII
 )
 LONGEST = 60
 MULTIPLES = {"k": 1e3, "тыс": 1e3, "万": 1e4, "lakh": 1e5, "lac": 1e5, "cr": 1e7, "crore": 1e7}

@@ -43,6 +43,9 @@ CHANGES = {
     "is numbered afresh": lambda sales: keyed(sales[::-1], "id", 1),
     "changes a column": lambda sales: sales.assign(size_mm=sales.size_mm * 10),
     "changes two": lambda sales: sales.assign(size_mm=sales.size_mm * 10, model=sales.model + "é"),
+    "is decoded otherwise": lambda sales: sales.assign(
+        **{name: sales[name] + "é" for name in ("brand", "model", "reference", "condition")}
+    ),
     "changes one value": lambda sales: sales.assign(size_mm=sales.size_mm.mask(sales.index == 7, 55)),
     "changes one price": lambda sales: sales.assign(price=sales.price.mask(sales.index == 7, 55)),
 }
@@ -110,28 +113,32 @@ def test_ids_that_are_used_over_are_refused_until_the_user_chooses(shop, dated):
 
 DOUBTS = {
     "id": (keyed(watches(), "id"), keyed(watches(), "id", 5000)),
+    "id, of a few": (
+        keyed(watches(), "id").replace({"id": {n: f"0{n}" for n in range(1000, 1010)}}),
+        keyed(watches(), "id"),
+    ),
     "date": (watches(), watches().assign(sold_at=lambda sales: sales.sold_at.str.replace("2024", "2020"))),
     "price": (watches(dated=False), watches(dated=False).eval("price = price + 1")),
 }
 
 
-@pytest.mark.parametrize(("are_same", "stored"), [(True, 80), (False, 160)])
+@pytest.mark.parametrize("are_same", [True, False])
 @pytest.mark.parametrize("what", DOUBTS)
-def test_where_the_rule_cannot_tell_the_user_chooses(shop, what, are_same, stored):
+def test_where_the_rule_cannot_tell_the_user_chooses(shop, what, are_same):
     first, second = DOUBTS[what]
     shop.take(first)
-    with pytest.raises(BadInput, match=f"but for their {what}.*--same-sales.*--new-sales"):
+    with pytest.raises(BadInput, match=f"but for their {what.partition(',')[0]}.*--same-sales.*--new-sales"):
         shop.take(second)
     shop.take(second, are_same=are_same)
-    assert (shop.take(second).added, len(shop.sales)) == (0, stored)
+    assert (shop.take(second).added, len(shop.sales)) == (0, 80 if are_same else 90 if "few" in what else 160)
 
 
 def test_a_reported_sale_is_the_exports_although_it_says_more_or_has_an_id_of_its_own(shop):
     shop.take(keyed(watches(), "order_id"))
     later = keyed(watches(2, seed=1), "order_id", 2000)
-    report(shop, later.assign(sale_id=["web-1", "web-2"]).to_dict("records"))
+    report(shop, later.assign(sale_id=["web-1", "web-2"], sold_at=later.sold_at + " 10:31").to_dict("records"))
     assert [sale.sale_id for sale in shop.sales[-2:]] == ["web-1", "web-2"]
-    assert shop.take(later.assign(condition="")).added == 0
+    assert shop.take(later.assign(condition="", sold_at=later.sold_at + " 10:30")).added == 0
 
 
 def test_long_ids_stay_exact_or_are_refused(shop):

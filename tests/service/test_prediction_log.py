@@ -66,6 +66,16 @@ def test_nothing_is_lost_or_doubled_while_the_writer_runs(database, live):
     assert (len(set(ids)), read_window(database, ALL, None).rows, log.dropped) == (9000, 9003, 0)
 
 
+def test_a_chunk_that_breaks_a_constraint_is_dropped_and_holds_up_no_other(database, live):
+    with database.write() as connection:
+        connection.exec_driver_sql("CREATE UNIQUE INDEX one_of_each_size ON predictions (rows)")
+    log = PredictionLog(database)
+    for count in (2, 2, 3):
+        quote(log, live, items_to_price(count))
+        log.flush()
+    assert (read_window(database, ALL, None).rows, log.dropped) == (5, 2)
+
+
 def test_fields_that_the_model_ignores_are_not_stored(database, live):
     log, kept = PredictionLog(database), {"Brand": "Aster", "Sold At": "2025-01-05"}
     ignored = {"Buyer Email": "ann@example.com", "price": 5, "sale_id": "ann-1"}
