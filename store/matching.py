@@ -19,27 +19,30 @@ REPORTED_LATE = 2  # days; a request without a date is dated on arrival, and the
 REPEATED = 0.8  # of an earlier import's sales in a file's period: sales are deleted too, but seldom
 FEWEST_REPEATED = 4  # with fewer sales in common, two files may be alike by chance
 BY_CHANCE = 0.01  # near matches must be less likely than this, given how alike the file's own rows are
+SAMPLE = 2_000  # rows that show how alike they are
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)  # odd, so the copies of a key never meet
 
 
 @dataclass
 class Linkage:
-    """Pairs `offered` sales with `stored` ones. Positions in `_facts` count the offered first."""
+    """Pairs `offered` sales with `stored` ones. `_facts` holds the first, the second, and a sample of `matched`."""
 
     offered: Sequence[Content]
     origin: Origin
     stored: Sequence[Stored]
+    matched: Sequence[Stored]  # with the rest of the same batch, by id or to the letter
     outdated: Mapping[Origin, Sequence[int]]  # the facts that an import read from another column than today's
 
     def __post_init__(self) -> None:
-        count = len(self.offered)
+        count, rows = len(self.offered), [*self.stored, *self.matched[:: len(self.matched) // SAMPLE + 1]]
         self.pairs: dict[int, Stored] = {}
-        origins = [*[self.origin] * count, *(row.origin for row in self.stored)]
-        self._facts = Facts.of([*self.offered, *(row.content for row in self.stored)], origins)
-        self._is_free = np.ones(len(origins), bool)
+        origins = [*[self.origin] * count, *(row.origin for row in rows)]
+        self._facts = Facts.of([*self.offered, *(row.content for row in rows)], origins)
+        self._is_free = np.arange(len(origins)) < count + len(self.stored)
         self._is_offered = np.arange(len(origins)) < count
+        self._of_the_batch = np.flatnonzero(self._is_offered | ~self._is_free)
         self._is_request = np.array([origin.is_request for origin in origins])
-        self._stands = np.array([*[False] * count, *(row.stands for row in self.stored)])
+        self._stands = np.array([*[False] * count, *(row.stands for row in rows)])
         for position, row in enumerate(self.stored, count):
             if facts := self.outdated.get(row.origin):
                 self._facts.hashes[position, facts] = 0
@@ -53,14 +56,15 @@ class Linkage:
             count = len(self.offered)
             days = np.array([row.content.day for row in self.stored], np.float64) // 1
             arrived = np.array([row.recorded_at for row in self.stored]) // SECONDS_A_DAY
-            late = np.flatnonzero((days == arrived) & self._is_request[count:])
+            late = np.flatnonzero((days == arrived) & self._is_request[count : count + len(days)])
             for earlier in (*range(1, REPORTED_LATE + 1), 0):
                 self._facts.hashes[late + count, DAY] = day_hashes((days[late] - earlier).tolist())
                 self._link_agreeing(np.isin(np.arange(len(self._is_free)), late + count), True)
 
     def _link_agreeing(self, among: Array, are_requests: bool) -> None:
-        """A join on the facts that all of them know, and then a look at the others within each key."""
         facts, (ours, theirs) = self._facts, self._free(among)
+        if len(ours) and facts.ids[ours, 0].all():  # all from one column, so its other ids are other sales
+            theirs = theirs[facts.ids[theirs, 0] != facts.ids[ours[0], 0]]
         if not (len(ours) and len(theirs)):
             return
         if are_requests != self.origin.is_request:  # a caller has its own clock, and may know what a file leaves blank
@@ -69,6 +73,15 @@ class Linkage:
         shared = facts.known_of_all(ours, theirs)
         if are_requests and self.origin.is_request:  # of two requests, one that says more is another sale
             shared = np.union1d(shared, np.arange(FIRST_COLUMN, facts.hashes.shape[1]))
+        comparable = np.flatnonzero(facts.hashes[ours].any(axis=0) & facts.hashes[theirs].any(axis=0))
+        if np.isin(comparable, shared).all():  # as between two files: the join says it all
+            these, those = _join(facts, ours, theirs, shared)
+            fits = (facts.is_filled[these] & facts.is_filled[those])[:, FIRST_COLUMN:].any(axis=1)
+            self._link(*(side[fits & ~facts.have_rival_ids(these, those)] for side in (these, those)))
+        self._link_one_by_one(facts, ours[self._is_free[ours]], theirs[self._is_free[theirs]], shared)
+
+    def _link_one_by_one(self, facts: Facts, ours: Array, theirs: Array, shared: Array) -> None:
+        """Each stored sale, the best described first, takes the likest of those that have its `shared` facts."""
         theirs = theirs[np.argsort(-facts.is_filled[theirs].sum(axis=1), kind="stable")]
         our_keys, their_keys = facts.keys(ours, shared), facts.keys(theirs, shared)
         order = np.argsort(our_keys, kind="stable")
@@ -80,23 +93,23 @@ class Linkage:
             agrees = ((these == that) | (these == 0) | (that == 0)).all(axis=1) & ~facts.have_rival_ids(row, alike)
             in_common = (facts.is_filled[alike] & facts.is_filled[row])[:, FIRST_COLUMN:].sum(axis=1) * agrees
             if in_common.any():
-                self._link(int(alike[in_common.argmax()]), row)
+                self._link(alike[[in_common.argmax()]], np.array([row]))
 
-    def link_changed(self, matched: Sequence[Stored], are_same: bool) -> None:
-        """`matched` were paired before this linkage. `are_same` is the user's word on what cannot be told."""
-        sales = [*self.offered, *(row.content for row in matched)]
+    def link_changed(self, are_same: bool) -> None:
+        """`are_same` is the user's word on what cannot be told."""
+        sales = [*self.offered, *(row.content for row in self.matched)]
         days = [sale.day // 1 for sale in sales if sale.day is not None]
         first, last = min(days, default=-np.inf), max(days, default=np.inf) + 1
         within = [row.content.day is None or first <= row.content.day < last for row in self.stored]
-        in_period = np.array([*[False] * len(self.offered), *within])
-        most = (len(matched) + min(len(self.offered), len(self.stored))) / 2
+        in_period = np.isin(np.arange(len(self._is_free)), np.flatnonzero(within) + len(self.offered))
+        most = (len(self.matched) + min(len(self.offered), len(self.stored))) / 2
         for changed, kept, ours, theirs in self._near_pairs():
             fits = self._facts.have_rival_ids(ours, theirs) != bool(changed)
             is_wholesale = fits.sum() > most if changed else fits.sum() >= FEWEST_REPEATED
             among = self._stands & (in_period | (is_wholesale and DAY in changed))
             ours, theirs = (side[fits & among[theirs]] for side in (ours, theirs))
             if not (is_wholesale and are_same):
-                fits = self._in_repeated_imports(theirs, among, matched)
+                fits = self._in_repeated_imports(theirs, among)
                 ours, theirs = ours[fits], theirs[fits]
                 if not (len(ours) and self._beyond_chance(len(ours), among, kept)):
                     continue
@@ -106,8 +119,7 @@ class Linkage:
                         "with --same-sales to correct the stored ones, or with --new-sales to add them."
                     )
             if changed or is_wholesale:  # a few equal sales under other ids are twins
-                for position, row in zip(ours.tolist(), theirs.tolist(), strict=True):
-                    self._link(position, row)
+                self._link(ours, theirs)
 
     def _doubt(self, changed: tuple[int, ...]) -> str | None:
         """What differs, if a shop that sells the same goods again would differ in just that."""
@@ -128,12 +140,11 @@ class Linkage:
         for changed in [(), *((fact,) for fact in shared), *several]:
             kept, (ours, theirs) = np.setdiff1d(shared, changed), self._free(self._stands)
             if len(kept) > 1 and not {PRICE, DAY} <= {*changed}:
-                our_keys, their_keys = (_numbered(facts.keys(side, kept)) for side in (ours, theirs))
-                _, here, there = np.intersect1d(our_keys, their_keys, assume_unique=True, return_indices=True)
-                if len(here):
-                    yield changed, kept, ours[here], theirs[there]
+                these, those = _join(facts, ours, theirs, kept)
+                if len(these):
+                    yield changed, kept, these, those
 
-    def _in_repeated_imports(self, theirs: Array, among: Array, matched: Sequence[Stored]) -> Array:
+    def _in_repeated_imports(self, theirs: Array, among: Array) -> Array:
         """(theirs,) whether the file, with these pairs, would repeat most of the import that each came from."""
 
         def batch(row: Stored) -> int:  # requests come a few sales at a time, so they count as one
@@ -142,26 +153,37 @@ class Linkage:
         def batches(positions: Array) -> list[int]:
             return [batch(self.stored[position]) for position in (positions - len(self.offered)).tolist()]
 
-        before, paired = Counter(map(batch, [*matched, *self.pairs.values()])), batches(theirs)
+        before, paired = Counter(map(batch, [*self.matched, *self.pairs.values()])), batches(theirs)
         found, there = before + Counter(paired), before + Counter(batches(self._free(among)[1]))
         repeated = {key: count for key, count in found.items() if count >= REPEATED * there[key]}
         is_enough = sum(repeated.values()) >= FEWEST_REPEATED
         return np.array([is_enough and key in repeated for key in paired], bool)
 
     def _beyond_chance(self, pairs: int, among: Array, kept: Array) -> bool:
-        """A binomial test. The chance of a pair is the share of the file's own rows that have one within it."""
+        """A binomial test. The chance of a pair comes from how often the file's own rows agree in the `kept` facts."""
         from scipy.special import bdtrc
 
-        keys = self._facts.keys(np.arange(len(self.offered)), kept)
-        _, copies = np.unique(keys, return_counts=True)
-        return bool(bdtrc(pairs - 1, len(self._free(among)[1]), copies[copies > 1].sum() / len(keys)) < BY_CHANCE)
+        ours, theirs = self._free(among)
+        _, copies = np.unique(self._facts.keys(self._of_the_batch, kept), return_counts=True)
+        rows = copies.sum()
+        of_two_rows = min((copies @ (copies - 1) + 1) / max(rows * (rows - 1), 1), 1)  # plus one, or a few rows prove 0
+        chance = min(1 - (1 - of_two_rows) ** len(ours), (copies[copies > 1].sum() + 1) / rows)
+        return bool(bdtrc(pairs - 1, len(theirs), chance) < BY_CHANCE)
 
     def _free(self, among: Array) -> tuple[Array, Array]:
         return np.flatnonzero(self._is_free & self._is_offered), np.flatnonzero(self._is_free & among)
 
-    def _link(self, offered: int, stored: int) -> None:
-        self._is_free[offered] = self._is_free[stored] = False
-        self.pairs[offered] = self.stored[stored - len(self.offered)]
+    def _link(self, ours: Array, theirs: Array) -> None:
+        self._is_free[ours] = self._is_free[theirs] = False
+        rows = [self.stored[position] for position in (theirs - len(self.offered)).tolist()]
+        self.pairs |= dict(zip(ours.tolist(), rows, strict=True))
+
+
+def _join(facts: Facts, ours: Array, theirs: Array, on: Array) -> tuple[Array, Array]:
+    """The sales that agree in these facts, paired one for one."""
+    our_keys, their_keys = (_numbered(facts.keys(side, on)) for side in (ours, theirs))
+    _, here, there = np.intersect1d(our_keys, their_keys, assume_unique=True, return_indices=True)
+    return ours[here], theirs[there]
 
 
 def _numbered(keys: Array) -> Array:

@@ -159,10 +159,10 @@ class Merge:
         left, stored = self._unpaired(), [row for rows in equal.values() for row in reversed(rows)]
         if left and stored:
             offered = [self._dated(self._offered[position]) for position in left]
-            linkage = Linkage(offered, self._origin, stored, self._outdated)
+            linkage = Linkage(offered, self._origin, stored, list(self._pairs.values()), self._outdated)
             linkage.link_equal()
             if not self._origin.is_request and self._batch.are_same is not False:
-                linkage.link_changed(list(self._pairs.values()), bool(self._batch.are_same))
+                linkage.link_changed(bool(self._batch.are_same))
             self._pairs |= {left[position]: row for position, row in linkage.pairs.items()}
 
     def _candidates(self) -> ColumnElement[bool]:

@@ -73,6 +73,15 @@ def test_another_branch_with_few_goods_at_few_prices_is_not_taken_for_a_changed_
     assert shop.take(branch(3, "South")).added == 300
 
 
+def test_short_overlapping_exports_of_like_goods_lose_nothing(shop):
+    rng = np.random.default_rng(0)
+    goods = {"sku": rng.choice(list("ABC"), 90), "size": rng.choice(["S", "M"], 90), "price": rng.choice([10, 20], 90)}
+    sales = pd.DataFrame(goods).assign(colour=[f"shade {n}" for n in range(90)])
+    for start in range(0, 80, 3):
+        assert shop.take(sales[start : start + 12]).corrected == 0
+    assert len(shop.sales) == 90
+
+
 @pytest.mark.parametrize(("name", "is_key"), [("id", True), ("Order Number", True), ("orderid", True), ("vin", False)])
 def test_a_unique_key_is_taken_as_the_id(shop, name, is_key):
     assert shop.take(keyed(watches(), name)).id_column == (name if is_key else None)
