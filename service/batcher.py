@@ -30,7 +30,7 @@ class Batcher:
 
     def one(self, body: Body) -> "asyncio.Future[Prediction]":
         """Prices the item with any others that arrive in the same turn of the event loop."""
-        loop = asyncio.get_running_loop()
+        loop = self._waiting[0][1].get_loop() if self._waiting else asyncio.get_running_loop()  # a system call
         if not self._waiting:
             loop.call_soon(self._answer_waiting)
         elif len(self._waiting) >= limits.WAITING_ITEMS:

@@ -26,15 +26,16 @@ class BodyReader:
 
     def __init__(self) -> None:
         self._deadlines: dict[asyncio.Task[Any], float] = {}  # the earliest first
-        self._timer: asyncio.TimerHandle | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None  # while the timer runs; asking for it is a system call
 
     async def read(self, receive: Receive, declared: int, most: int) -> bytes:
         """Stops at the first chunk past `most` bytes, or before any if the declared length is past it."""
-        task, chunks, size = asyncio.current_task(), [], 0
+        task, chunks, size = asyncio.current_task(self._loop), [], 0
         assert task is not None
         self._deadlines[task] = time.monotonic() + limits.BODY_SECONDS
-        if self._timer is None:
-            self._timer = task.get_loop().call_later(limits.BODY_SECONDS, self._cancel_overdue)
+        if self._loop is None:
+            self._loop = task.get_loop()
+            self._loop.call_later(limits.BODY_SECONDS, self._cancel_overdue)
         try:
             while size <= most >= declared:
                 message = await receive()
@@ -53,10 +54,11 @@ class BodyReader:
         raise Refusal(413, f"The body is over this route's limit of {most // limits.MIB} MiB. Send less at a time.")
 
     def _cancel_overdue(self) -> None:
-        self._timer = None
+        self._loop = None
         for task, deadline in list(self._deadlines.items()):
             if (left := deadline - time.monotonic()) > 0:
-                self._timer = task.get_loop().call_later(left, self._cancel_overdue)
+                self._loop = task.get_loop()
+                self._loop.call_later(left, self._cancel_overdue)
                 return
             del self._deadlines[task]
             task.cancel()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -23,6 +24,7 @@ from service.serving import Serving
 logger = logging.getLogger(__name__)
 
 BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0)
+GATHER_SECONDS = 0.05
 REPORT_KEPT_SECONDS = 30
 REPORT_WAIT_SECONDS = 3  # well inside the 10 s that Prometheus allows a scrape
 
@@ -35,12 +37,23 @@ class Metrics:
         requests = Counter("goingrate_requests", "Requests answered", ["route", "status"], registry=own)
         seconds = Histogram("goingrate_request_seconds", "Time to answer", ["route"], registry=own, buckets=BUCKETS)
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
+        self._gathered: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
         self.priced = Counter("goingrate_items_priced", "Items priced", registry=own)
         self.dropped = Counter("goingrate_log_dropped", "Items that the prediction log could not keep", registry=own)
 
     def count(self, route: str, status: int, seconds: float) -> None:
-        self._requests(route, status).inc()
-        self._seconds(route).observe(seconds)
+        """Handed on together: one at a time, prometheus-client costs /v1/predict its target rate."""
+        if not self._gathered:
+            asyncio.get_running_loop().call_later(GATHER_SECONDS, self.hand_on)
+        self._gathered[route, status].append(seconds)
+
+    def hand_on(self) -> None:
+        while self._gathered:
+            (route, status), times = self._gathered.popitem()
+            self._requests(route, status).inc(len(times))
+            observe = self._seconds(route).observe
+            for seconds in times:
+                observe(seconds)
 
     def exposition(self, serving: Serving, report: Report | None) -> bytes:
         shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ

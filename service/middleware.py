@@ -57,7 +57,8 @@ class Middleware:
                 item = json_object(await self._bodies.read(receive, declared, most))
                 content = orjson.dumps(await worker.batcher.one(item))
                 length = (b"content-length", b"%d" % len(content))
-                await reply({"type": "http.response.start", "status": 200, "headers": (_JSON, length)})
+                reply.status = 200  # and no `nosniff`, which no browser needs on the answer to a POST of JSON
+                await send({"type": "http.response.start", "status": 200, "headers": (_JSON, length, reply.id_header)})
                 await send({"type": "http.response.body", "body": content})
             elif path.startswith("/v1/"):
                 await self._admit(scope, receive, reply, declared, most)
@@ -92,16 +93,15 @@ class Middleware:
 class _Reply:
     """A `send` that adds the request's id and notes the status."""
 
-    __slots__ = ("_identity", "_send", "status")
+    __slots__ = ("_send", "id_header", "status")
 
     def __init__(self, send: Send, identity: bytes) -> None:
-        self._send, self._identity, self.status = send, identity, 0
+        self._send, self.id_header, self.status = send, (b"x-request-id", identity), 0
 
     def __call__(self, message: Message) -> Awaitable[None]:
         if message["type"] == "http.response.start":
             self.status = message["status"]
-            added = (b"x-request-id", self._identity), (b"x-content-type-options", b"nosniff")
-            message["headers"] = [*message["headers"], *added]
+            message["headers"] = [*message["headers"], self.id_header, (b"x-content-type-options", b"nosniff")]
         return self._send(message)
 
 

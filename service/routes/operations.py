@@ -30,6 +30,7 @@ async def ready(request: Request) -> Health:
 async def metrics(request: Request) -> Response:
     worker = worker_of(request)
     report = await worker.recent_report.get()
+    worker.metrics.hand_on()
     text = await run_in_threadpool(worker.metrics.exposition, worker.serving, report)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
