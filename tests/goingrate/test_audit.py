@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from ingest.spec_file import read_spec
-from tests.goingrate.test_models import run  # noqa: F401
 from tests.markets import watch_frame
 from tests.service.page.conftest import browser  # noqa: F401
 
