@@ -13,7 +13,7 @@ MARKUP = "</script><img src=x onerror=document.title=1>[bold]<b>make</b>"
 
 
 @pytest.fixture
-def shop(run):  # noqa: F811
+def shop(run):
     frame = watch_frame(300)[["brand", "condition", "size_mm", "price", "sold_at"]]
     frame.rename(columns={"brand": MARKUP}).to_csv("sales.csv", index=False)
     assert run("import", "sales.csv")[0] == 0
