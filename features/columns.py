@@ -13,6 +13,7 @@ class Column(BaseModel):
     unit: str | None = None
     order: Literal["ymd", "dmy", "mdy"] | None = None  # of a date written as text
     levels: tuple[str, ...] = ()  # of a grade, worst first
+    flag: tuple[str, str] | None = None  # a column of no and yes: its own two spellings, which stand for any other
     size: int | None = None  # of a vector
     within: str | None = None  # the category that this one nests in, as a model does in a brand
     effect: Literal["increasing", "decreasing"] | None = None  # on the price, as the value rises

@@ -12,11 +12,12 @@ from features.errors import BadInput
 from features.values.currencies import has_no_third_decimal
 from features.values.dates import ORDERS, iso, read_date
 from features.values.numbers import is_in_unit, read_number
-from features.values.parsers import quoted
+from features.values.parsers import quoted, truth_of
 from ingest.files.source import Warn
 from ingest.files.table import Table, counted
 
 STRAYS = 0.01  # under this share, values in another convention or currency are slips, and are set aside
+CONVENTIONS = ("decimal", "order", "unit", "flag")  # the settings of a column that its files show
 OTHER = {".": ",", ",": "."}
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -35,6 +36,7 @@ class Clues:
     - "either ." for 12.345, and "padded ." too for 12.500, whose last zero a decimal would not need;
     - the same with ",", and "small" or "large" for a whole number under or over 1000.
 
+    A yes or no in a column of numbers has only "flag".
     A date has each order that reads it, "not" each other order, and "dotted" for 01.02.2024.
     """
 
@@ -53,11 +55,11 @@ class Clues:
                 self.rows[trait] += rows
 
     def _number_traits(self, value: Any, rows: int) -> list[str]:
-        if not isinstance(value, str):
-            return ["read"] if isinstance(value, int | float) else []
-        written = read_number(value.strip())
+        if type(value) in (int, float):
+            return ["read"]
+        written = read_number(value.strip()) if isinstance(value, str) else None
         if written is None:
-            return []
+            return ["flag"] * (truth_of(value) is not None)
         if written.unit:
             self.units[written.unit] += rows
         if written.point is None or written.comma is None:
@@ -132,8 +134,11 @@ def settle(
     settled = dict(columns)
     for name, own in clues.items():
         column = columns[name]
+        update: dict[str, Any]
         if column.type == "date":
             update = {"order": _order(name, column, own, habits & set(ORDERS))}
+        elif own.rows["flag"] and not own.rows["read"] and name != price:
+            update = {"flag": column.flag or ("0", "1")}
         else:
             update = {"decimal": _decimal(name, column, own, habits & set(OTHER), name == price, warn)}
             update |= {} if name == price else {"unit": _unit(name, column, own)}
@@ -145,7 +150,7 @@ def filled_in(columns: Mapping[str, Column], other: Mapping[str, Column]) -> dic
     """The columns, with each convention that they leave open taken from the `other`."""
 
     def fill(column: Column, known: Column) -> Column:
-        unset = [setting for setting in ("decimal", "order", "unit") if getattr(column, setting) is None]
+        unset = [setting for setting in CONVENTIONS if getattr(column, setting) is None]
         return column.model_copy(update={setting: getattr(known, setting) for setting in unset})
 
     return {name: fill(column, other.get(name, column)) for name, column in columns.items()}

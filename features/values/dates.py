@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
 
 import numpy as np
 
 from features.items import SECONDS_A_DAY
+from features.names import without_accents
 
 ORDERS = ("dmy", "mdy", "ymd")
 LONGEST = 80
@@ -22,6 +24,11 @@ _TIME = re.compile(
     r"(?:t|\b)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.? ?m\b\.?)? ?"
     rf"({'|'.join(filter(None, ZONES))})?\b ?(?:([-+])(\d\d?):?(\d\d)?)?(?: \(.*\))?"
 )
+# As in 午後3時05分 or 오후 3시 5분, which is rewritten as 3:05:00 pm.
+_EASTERN_TIME = re.compile(
+    r"(?:(午前|上午|오전)|(午後|下午|오후))? ?(\d\d?)[時时시点:](?: ?(\d\d?)[分분]?)?(?:[ :]?(\d\d?)[秒초]?)?$"
+)
+_EASTERN_WEEKDAY = re.compile(r"\([^\W\d]{1,3}\)|.曜日|星期.|.요일")
 _FILLERS = {"st", "nd", "rd", "th", "of", "at", "de", "del", "er", "um", "uhr", "г", "года", *"年月日년월일"}
 
 Readings = dict[str, float]  # the day under each order that can read a text
@@ -86,10 +93,17 @@ def _from_text(text: str) -> Readings:
         return dict.fromkeys(ORDERS, day_of(datetime.fromisoformat(text)))
     except ValueError:
         text = unicodedata.normalize("NFKC", text).casefold()
+    if max(text, default="") >= "\u3040":
+        text = _EASTERN_TIME.sub(_western_time, _EASTERN_WEEKDAY.sub(" ", text).strip())
     time = _TIME.search(text)
     seconds = _seconds(time) if time else 0
     parts = re.findall(r"\d+|[^\W\d_]+", _TIME.sub(" ", text, count=1))
     return {order: (day * SECONDS_A_DAY + seconds) / SECONDS_A_DAY for order, day in _from_words(parts).items()}
+
+
+def _western_time(time: re.Match[str]) -> str:
+    morning, afternoon, hour, minute, second = time.groups("")
+    return f" {hour}:{minute:0>2}:{second:0>2} {'am' * bool(morning)}{'pm' * bool(afternoon)}"
 
 
 def _seconds(time: re.Match[str]) -> int:
@@ -103,7 +117,7 @@ def _seconds(time: re.Match[str]) -> int:
 
 def _from_words(parts: list[str]) -> Readings:
     numbers = [part for part in parts if part.isdigit()]
-    words = [part for part in parts if not part.isdigit() and part not in _FILLERS]
+    words = [without_accents(part) for part in parts if not part.isdigit() and part not in _FILLERS]
     if not words:
         if len(numbers) == 2 and sorted(map(len, numbers))[1] == 4:  # a year and a month
             return _from_parts([*sorted(numbers, key=len, reverse=True), "1"])
@@ -140,13 +154,21 @@ def _day(year: str, month: str, day: str) -> float:
 
 @cache
 def _names() -> tuple[dict[str, str], set[str]]:
+    """Months and weekdays, without accents. Programs shorten a month in many ways, so any clear start of one counts."""
     from babel.dates import get_day_names, get_month_names
 
-    months, weekdays = {"sept": "9"}, set()
+    def plain(name: str) -> str:
+        return without_accents(name.casefold().rstrip("."))
+
+    months, weekdays = {"mrz": "3"}, set[str]()
     for language in LANGUAGES:
         for width in ("wide", "abbreviated"):
             for context in ("format", "stand-alone"):
                 for number, name in get_month_names(width, context, language).items():
-                    months.setdefault(name.casefold().rstrip("."), str(number))
-            weekdays |= {name.casefold().rstrip(".") for name in get_day_names(width, locale=language).values()}
-    return months, weekdays
+                    months.setdefault(plain(name), str(number))
+            weekdays |= set(map(plain, get_day_names(width, locale=language).values()))
+    starts = defaultdict(set)
+    for name, month in months.items():
+        for length in range(3, len(name)):
+            starts[name[:length]].add(month)
+    return {start: min(meant) for start, meant in starts.items() if len(meant) == 1} | months, weekdays

@@ -36,6 +36,7 @@ class WrittenNumber(NamedTuple):
     comma: float | None
     unit: str | None  # a currency counts as one
     is_plain: bool = False  # as a program writes it, so that a column's decimal mark does not apply
+    multiple: str | None = None  # the `k` of `45k`
 
     def under(self, decimal: str | None) -> float | None:
         """Its value in a column with this decimal mark. With none set, the point is tried first."""
@@ -62,9 +63,10 @@ def read_number(text: str) -> WrittenNumber | None:
     if not parts or not meaning:
         return None
     scale, unit = meaning
+    multiple = unit_key(parts["after"].split()[0]) if scale != 1 else None
     scale *= -1 if "-" in parts["sign"] + parts["inner"] else 1
     point, comma = (_value(parts["digits"], parts["power"] or "", mark, scale) for mark in ".,")
-    return None if point is None and comma is None else WrittenNumber(point, comma, unit)
+    return None if point is None and comma is None else WrittenNumber(point, comma, unit, False, multiple)
 
 
 def _value(digits: str, power: str, mark: str, scale: float) -> float | None:

@@ -25,6 +25,9 @@ LARGEST = 1e15  # floats hold every whole number up to here
 BLANKS = {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"}
 BLANKS |= {"unknown", "missing", "not available", "0000-00-00"}
 
+_NO = "0|0.0|f|false|n|no|nein|non|nee|nie|нет|falsch|faux|falso"
+_YES = "1|1.0|t|true|y|yes|ja|oui|si|sí|sim|tak|да|wahr|vrai|vero|verdadero"
+_FLAGS = dict.fromkeys(_NO.split("|"), False) | dict.fromkeys(_YES.split("|"), True)
 _WHOLE = re.compile(r"-?(0|[1-9]\d*)\.0")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
@@ -40,7 +43,15 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and value.strip().casefold() in BLANKS)
 
 
+def truth_of(value: object) -> bool | None:
+    """What a flag says, as a program or a person writes one."""
+    return _FLAGS.get(str(value).strip().casefold())
+
+
 def parser(name: str, column: Column) -> Parser:
+    if flag := column.flag:
+        parse = parser(name, column.model_copy(update={"flag": None}))
+        return lambda value: parse(value if (truth := truth_of(value)) is None else flag[truth])
     if column.type == "number":
         return _number_parser(name, column)
     if column.type == "date":

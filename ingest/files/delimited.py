@@ -9,13 +9,15 @@ from typing import Any
 
 from features.errors import BadInput
 from features.names import Names
-from ingest.files.source import HEAD, find_header
-from ingest.files.table import Faulty, Record, Records
+from ingest.files.source import HEAD, find_header, require_header
+from ingest.files.table import Faulty, Layout, Record, Records
 
 SEPARATORS = ",;\t|"
 LONGEST_CELL = 1_000_000
 CUT_OFF = "the line is cut off"
-# What a spreadsheet would run. WrittenNumber with an apostrophe in front, which reading takes off again.
+TOO_LONG = "more cells than the header"
+LITERAL = re.compile(r'="([^"]*)"')  # how exports keep a cell as text, with its leading zeros
+# What a spreadsheet would run. It is written with an apostrophe in front, which reading takes off again.
 FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?:[=＝@＠]|[-+－＋](?![\d.,]*(?:e[-+]?\d+)?\Z)))")
 
 csv.field_size_limit(LONGEST_CELL)
@@ -24,10 +26,10 @@ csv.field_size_limit(LONGEST_CELL)
 def unguarded(cell: str) -> str:
     if cell[:1] == "'" and FORMULA.match(cell):
         return cell[1:]
-    return cell[2:-1] if cell[:2] == '="' and cell[2:-1].isdigit() else cell  # how exports keep leading zeros
+    return cell[2:-1] if cell[:2] == '="' and LITERAL.fullmatch(cell) else cell
 
 
-def read_delimited(name: str, text: Iterator[str], expected: Names) -> Records:
+def read_delimited(name: str, text: Iterator[str], encoding: str, expected: Names) -> Records:
     first = list(islice(text, 10 * HEAD))
     try:
         separator = max(SEPARATORS, key=lambda separator: _regularity(first, separator))
@@ -41,7 +43,9 @@ def read_delimited(name: str, text: Iterator[str], expected: Names) -> Records:
     at = find_header([row for _, row in head], expected)
     header, below = [unguarded(cell) for cell in head[at][1]], head[at + 1 :]
     omits_empty_ends = sum(len(row) < len(header) for _, row in below) > max(2, len(below) / 20)
-    return Records(header, _fitted(chain(below, records), len(header), omits_empty_ends))
+    require_header(name, header, [row for _, row in below], expected)
+    rows = _fitted(chain(below, records), len(header), separator, omits_empty_ends)
+    return Records(header, rows, Layout(head[at][0], separator, spaced, encoding))
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[float, int]:
@@ -85,7 +89,7 @@ def _checked(row: list[str], lines: list[str], dialect: dict[str, Any]) -> list[
     return row if lines[-1][-1] in "\r\n" else _Unended(row)
 
 
-def _fitted(records: Iterable[Record], width: int, omits_empty_ends: bool) -> Iterator[Record]:
+def _fitted(records: Iterable[Record], width: int, separator: str, omits_empty_ends: bool) -> Iterator[Record]:
     """Rows of the header's width. In one that is too long or short, cells may sit under the wrong names."""
     recent: deque[Record] = deque(maxlen=1000)
     for record in records:
@@ -103,6 +107,8 @@ def _fitted(records: Iterable[Record], width: int, omits_empty_ends: bool) -> It
             cells = Faulty(cells, row.reason)
         elif isinstance(row, _Unended) and (is_short or is_stub):
             cells = Faulty(cells, CUT_OFF)
-        elif is_short or any(cell.strip() for cell in row[width:]):
-            cells = Faulty(cells, f"{'fewer' if is_short else 'more'} cells than the header")
+        elif is_short:
+            cells = Faulty(cells, "fewer cells than the header")
+        elif any(cell.strip() for cell in row[width:]):
+            cells = Faulty([*cells[:-1], separator.join(row[width - 1 :])], TOO_LONG)
         yield line, cells

@@ -1,11 +1,13 @@
 """From a path to tables, whatever the format."""
 
+import codecs
 import gzip
 import io
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import IO, cast
@@ -16,13 +18,14 @@ from features.values.parsers import quoted
 from ingest.files.delimited import read_delimited, unguarded
 from ingest.files.source import Source
 from ingest.files.table import Records, Table, build_table, with_non_items
-from ingest.files.typed import read_json, read_parquet, read_workbook
+from ingest.files.typed import read_json, read_parquet
+from ingest.files.workbooks import read_workbook
 
 READS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
 MOST_ROWS = 5_000_000  # of a file that is read whole
-# Where several fit equally well, the earlier is meant more often.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp1250", "cp932", "gb18030"]
-ENCODINGS += ["cp949", "cp950", "cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874"]
+ENCODINGS = ["ascii", "utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "gb18030", "cp949"]
+ENCODINGS += ["cp950", "cp874", *(f"cp{page}" for page in range(1250, 1258))]  # what spreadsheets save
+CLOSE = 0.9  # of the best guess's confidence: a code page that scores this much may as well be the right one
 
 
 def read_table(source: Source, expected: Names) -> Table:
@@ -41,20 +44,23 @@ def read_tables(source: Source, expected: Names, rows: int) -> Generator[Table, 
     source.check_size(source.path.stat().st_size)
     try:
         with ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(source.path.open("rb"))
-            if _start(stream).startswith(b"\x1f\x8b"):
-                stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
-            (header, records), is_delimited = _rows(source, stream, expected, stack)
-            clean = unguarded if is_delimited else None
+            header, records, layout = _records(source, opened(source, stack), expected, stack)
+            clean = unguarded if layout.separator else None
             tables = iter(lambda: build_table(source.name, header, islice(records, rows), clean) or None, None)
             if (first := next(tables, None)) is None:
                 raise BadInput(f"{source.name} has a header but no rows.")
             for table in chain([first], tables):
-                yield with_non_items(table)
+                yield with_non_items(replace(table, layout=layout))
     except (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile) as error:
         raise BadInput(f"{source.name} is damaged or incomplete ({error}). Export it again.") from error
     except UnicodeError as error:
         raise BadInput(f"{source.name} is not text in one encoding ({error}). Save it as UTF-8.") from error
+
+
+def opened(source: Source, stack: ExitStack) -> IO[bytes]:
+    stream: IO[bytes] = stack.enter_context(source.path.open("rb"))
+    is_packed = _start(stream).startswith(b"\x1f\x8b")
+    return cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream))) if is_packed else stream
 
 
 def _start(stream: IO[bytes]) -> bytes:
@@ -63,12 +69,12 @@ def _start(stream: IO[bytes]) -> bytes:
     return start
 
 
-def _rows(source: Source, stream: IO[bytes], expected: Names, stack: ExitStack) -> tuple[Records, bool]:
+def _records(source: Source, stream: IO[bytes], expected: Names, stack: ExitStack) -> Records:
     start, sample = _start(stream), _sample(source, stream)
     if start == b"PAR1":
-        return read_parquet(source, stream), False
+        return read_parquet(source, stream)
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return read_workbook(source, stream, expected), False
+        return read_workbook(source, stream, expected)
     try:
         text = stack.enter_context(
             io.TextIOWrapper(stream, source.encoding or _encoding(source, sample), "surrogateescape", "")
@@ -86,8 +92,8 @@ def _rows(source: Source, stream: IO[bytes], expected: Names, stack: ExitStack) 
         or opening[:2].strip() in ("[", "[{", "[]")
         or "json" in "".join(source.path.suffixes[-2:]).lower()
     ):
-        return read_json(source.name, lines), False
-    return read_delimited(source.name, lines(), expected), True
+        return read_json(source.name, lines)
+    return read_delimited(source.name, lines(), text.encoding, expected)
 
 
 def _sample(source: Source, stream: IO[bytes]) -> bytes:
@@ -107,15 +113,22 @@ def _sample(source: Source, stream: IO[bytes]) -> bytes:
 def _encoding(source: Source, sample: bytes) -> str:
     if not sample:
         return "utf_8"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    wide = [name for name in ENCODINGS if name.startswith(("utf_16", "utf_32")) and 0 not in sample[:4000]]
-    matches = from_bytes(sample, cp_isolation=[name for name in ENCODINGS if name not in wide], threshold=9)
-    fits = {name: match.chaos for match in matches for name in match.could_be_from_charset}
-    if not fits:
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=ENCODINGS)
+    if (best := guesses[0]["encoding"]) is None:
         raise BadInput(f"{source.name} is not a table in a format that can be read: {', '.join(READS)}.")
-    is_utf_8 = "utf_8" in fits and sample.count(0) < len(sample) / 20
-    name = "utf_8" if is_utf_8 else min(fits, key=lambda name: fits[name] + 0.02 * ENCODINGS.index(name))
-    if not name.startswith("utf"):
-        source.warn(f"{source.name} was read as {name}. If its letters look wrong, name another with --encoding.")
+    if (name := codecs.lookup(best).name).startswith(("utf", "ascii")):
+        return name.replace("ascii", "utf-8").removesuffix("-sig")
+    close = [guess["encoding"] or name for guess in guesses if guess["confidence"] >= CLOSE * guesses[0]["confidence"]]
+    rivals = [other for other in close if sample.decode(other, "replace") != sample.decode(name, "replace")]
+    as_utf_8 = sample.decode(errors="replace")
+    if sum(letter > "\x7f" for letter in as_utf_8) > 2 * as_utf_8.count("\ufffd"):  # with a few bytes from elsewhere
+        rivals.insert(0, "utf-8")
+    remedy = "" if source.uploaded_as else ", or name its encoding with --encoding"
+    if rivals:
+        raise BadInput(
+            f"{source.name} could be in {codecs.lookup(rivals[0]).name} or in {name}. Save it as UTF-8{remedy}."
+        )
+    source.warn(f"{source.name} was read as {name}. If its letters look wrong, save it as UTF-8{remedy}.")
     return name

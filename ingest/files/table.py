@@ -7,7 +7,7 @@ categorical, so that each distinct value is held once and parsed once.
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
@@ -33,9 +33,21 @@ _SUMS = "total[se]?|totaal|sum|summe|gesamt|suma|razem|итого|всего|合
 _TOTAL = re.compile(rf"\W*((grand|sub)[ -]?)?({_SUMS})\b.{{0,20}}", re.I)
 
 
+class Layout(NamedTuple):
+    """Where a table stands in its file, and how that is written. A format sets only what it has."""
+
+    header_line: int = 0
+    separator: str | None = None
+    is_spaced: bool = False  # a space follows each separator
+    encoding: str | None = None
+    sheet: str | None = None
+    like_sheets: tuple[str, ...] = ()  # in order, this one and the others that have many of the expected columns
+
+
 class Records(NamedTuple):
     header: list[str]
     rows: Iterator[Record]
+    layout: Layout = Layout()
 
 
 class Faulty(list[Any]):
@@ -52,6 +64,7 @@ class Table:
     header: Sequence[str]  # as written; the frame has the same names made unique
     frame: pd.DataFrame  # its index is the line of each row
     faults: dict[int, str] = field(default_factory=dict)  # the positions of the rows that hold no item, and why
+    layout: Layout = field(default_factory=Layout)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -73,6 +86,12 @@ class Table:
     def without(self, rows: Iterable[int]) -> Self:
         kept = np.delete(np.arange(len(self)), list(rows))
         return self if len(kept) == len(self) else self.take(kept)
+
+    def replacing(self, columns: Mapping[str, Cells]) -> Self:
+        frame = self.frame.copy(deep=False)
+        for name, cells in columns.items():
+            frame[name] = cells
+        return replace(self, frame=frame)
 
     def take(self, rows: Array) -> Self:
         columns = {name: self[name].take(rows).remove_unused_categories() for name in self.names}
@@ -120,6 +139,17 @@ def map_cells(cells: Cells, function: Callable[[Any], Any], dtype: Any = object)
     return np.asarray(np.fromiter(map(function, distinct(cells)), dtype)[cells.codes])
 
 
+def are_empty(cells: Cells) -> Array:
+    """(rows,)"""
+    return map_cells(cells, is_empty, bool)
+
+
+def converted(cells: Cells, convert: Callable[[Any], Any]) -> Cells:
+    values = distinct(cells)
+    new = list(map(convert, values))
+    return cells if new == values else as_cells(new).take(cells.codes)
+
+
 def plain_cell(cell: Any) -> Any:
     """Lists and objects become their JSON text, so that every cell is one hashable value."""
     if isinstance(cell, list | dict):
@@ -158,15 +188,9 @@ def build_table(
         for builder, cells in zip(builders.values(), zip(*rows, strict=True), strict=True):
             builder.add(cells)
     columns = {
-        label: _cleaned(builder.build(), clean) if clean else builder.build() for label, builder in builders.items()
+        label: converted(builder.build(), clean) if clean else builder.build() for label, builder in builders.items()
     }
     return Table(name, header, pd.DataFrame(columns, np.array(lines, np.int64)), faults)
-
-
-def _cleaned(cells: Cells, clean: Callable[[Any], Any]) -> Cells:
-    values = distinct(cells)
-    cleaned = list(map(clean, values))
-    return cells if cleaned == values else as_cells(cleaned).take(cells.codes)
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
@@ -188,7 +212,7 @@ def with_non_items(table: Table) -> Table:
     totals: list[int] = []
     for cells in map(table.__getitem__, table.names):
         if len(empty):
-            empty = empty[map_cells(cells, is_empty, bool)[empty]]
+            empty = empty[are_empty(cells)[empty]]
         labels = [code for code, cell in enumerate(distinct(cells)) if type(cell) is str and _TOTAL.fullmatch(cell)]
         for code in labels[:100]:
             rows = np.flatnonzero(cells.codes == code).tolist()

@@ -19,7 +19,7 @@ from features.items import Array
 from features.values.dates import day_of, iso
 from features.values.numbers import number_text, plain_number
 from ingest.files.delimited import FORMULA
-from ingest.files.table import distinct, map_cells
+from ingest.files.table import Cells, distinct, map_cells
 
 WRITES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".json", ".jsonl")
 SHEET_ROWS, SHEET_CELL = 1_048_576, 32_767
@@ -69,6 +69,12 @@ def write_frames(
             _json(draft, parts, as_list=suffix == ".json")
         else:
             _delimited(draft, header, parts, suffix)
+
+
+def cell_types(cells: Cells) -> set[type]:
+    """A whole number past 64 bits counts as text, which keeps its digits."""
+    filled = (cell for cell in distinct(cells) if cell is not None and cell != "")
+    return {str if type(cell) is int and abs(cell) >= 2**63 else type(cell) for cell in filled}
 
 
 def _converted(column: "pd.Series[Any]", convert: Callable[[Any], Any]) -> Array:
@@ -151,7 +157,7 @@ def _parquet(draft: Path, parts: Iterable[pd.DataFrame], types: Mapping[str, set
     def array(column: "pd.Series[Any]") -> Any:
         if not isinstance(column.array, pd.Categorical):
             return pa.array(column)
-        found = types.get(str(column.name), {type(cell) for cell in distinct(column.array) if cell is not None})
+        found = types.get(str(column.name), cell_types(column.array))
         if kind := next((kind for python, kind in arrow if found and found <= python), None):
             return pa.array(_converted(column, lambda cell: None if cell == "" else cell), kind)
         return pa.array(_converted(column, as_text), pa.string())
