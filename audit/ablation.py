@@ -12,6 +12,7 @@ from features.items import Array, Sales
 from features.spec import Spec
 from pricing.predictor import predict
 from pricing.scores import Q50, losses, score
+from training.copies import without_copies
 from training.fitting import fit_model
 from training.learning import FEWEST_TO_SCORE
 from training.parallel import Progress, no_progress, parallel_map
@@ -72,7 +73,7 @@ def ablate(
     progress: Progress = no_progress,
 ) -> Ablation:
     """`load` gives the same sales as read by any spec."""
-    sales = load(spec)
+    sales = without_copies(spec, load(spec))
     require_sales(len(sales), FEWEST_TO_SCORE)
     held_out = hold_out(spec, sales, seed).held_out
     refits = []
@@ -80,6 +81,7 @@ def ablate(
         if variant.date != spec.date:
             raise BadInput(f"{name} has another date column, so it cannot be scored on the same held-out sales.")
         own = sales if variant.columns == spec.columns else load(variant)
+        own = own.take(np.isin(own.ids, sales.ids))
         held = np.isin(own.ids, held_out.ids)
         parts = own.take(~held), in_time_order(spec, own.take(held))
         refits += [Refit(variant, *parts, seed + turn) for turn in range(seeds)]

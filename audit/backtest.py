@@ -12,6 +12,7 @@ from features.spec import Spec
 from features.values.dates import iso_day
 from pricing.market import follow
 from pricing.predictor import predict
+from pricing.rounding import rounded
 from pricing.scores import Scorecard, Segment
 from training.fitting import FEWEST_TO_FIT, fit_model
 from training.parallel import Progress, no_progress, parallel_map
@@ -76,9 +77,9 @@ def quote_round(spec: Spec, is_live: bool, seed: int, split: Split) -> Quoted:
     """If `is_live`, each sale is reported to the model at the end of its day."""
     model, others = fit_model(spec, split.earlier, seed).model, baselines(spec, *split)
     frozen = predict(model, split.held_out.items).ranges
-    return (
-        Quoted(follow(model, split.held_out).quoted, {FROZEN: frozen} | others) if is_live else Quoted(frozen, others)
-    )
+    if not is_live:
+        return Quoted(frozen, others)
+    return Quoted(rounded(model.rounding, follow(model, split.held_out).quoted), {FROZEN: frozen} | others)
 
 
 def _first_day(sales: Sales, since: float | None) -> float:

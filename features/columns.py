@@ -19,6 +19,8 @@ class Column(BaseModel):
     effect: Literal["increasing", "decreasing"] | None = None  # on the price, as the value rises
     show: bool = False  # may appear in comparables
     store: bool = False  # keep an ignored column in the database
+    not_sold: tuple[str, ...] | None = None  # the values that make a row no sale; unset, the usual words do
+    price_is: Literal["each", "total"] | None = None  # on a column of quantities: whether the price is of all of them
     note: str | None = None
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """The spec: a market's columns and the features made from them."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -21,6 +22,15 @@ def _as_its_kind(settings: Any) -> Any:
     return kind.model_validate(settings)
 
 
+class Inferred(BaseModel):
+    """What tells the lines that inference wrote from the user's own."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sales: int  # that it had seen
+    lines: str  # a checksum for each
+
+
 class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -28,6 +38,7 @@ class Spec(BaseModel):
     date: str | None = None
     sale_id: str | None = None
     currency: str | None = None
+    inferred: Inferred | None = None
     columns: dict[str, Column]  # under the user's own spelling; the price, date and sale id are among them
     features: dict[str, Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]] = {}
 
@@ -51,6 +62,11 @@ class Spec(BaseModel):
     def with_features(self, features: dict[str, Feature]) -> Self:
         settings = {name: getattr(self, name) for name in type(self).model_fields}
         return self.from_dict(settings | {"features": features})
+
+    def hiding(self, names: Collection[str]) -> Self:
+        """With these columns no longer shown."""
+        hidden = {name: self.columns[name].model_copy(update={"show": False}) for name in names}
+        return self.from_dict(self.to_dict() | {"columns": self.columns | hidden})
 
     @cached_property
     def fields(self) -> dict[str, Column]:

@@ -92,3 +92,10 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=1)
         yield lambda step, share: bar.update(task, description=printable(step), completed=share)
+
+
+def show_spec_changes(changes: Sequence[str]) -> None:
+    if changes:
+        say("The spec has changed:")
+        for change in changes:
+            say(f"  {change}")

@@ -17,13 +17,17 @@ from ingest.files.source import Warn
 from ingest.files.table import Table, counted
 
 STRAYS = 0.01  # under this share, values in another convention or currency are slips, and are set aside
-CONVENTIONS = ("decimal", "order", "unit", "flag")  # the settings of a column that its files show
+CONVENTIONS = ("decimal", "order", "unit", "flag", "price_is")  # the settings of a column that its files show
 OTHER = {".": ",", ",": "."}
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 class Ambiguous(BadInput):
     """A column that reads in two ways, until its line in the spec says which."""
+
+    def __init__(self, problem: str, choices: str, name: str, spec: object = "the spec") -> None:
+        super().__init__(f"{problem} Set {choices} on the line for {quoted(name)} under [columns] in {spec}.", name)
+        self.problem, self.choices = problem, choices
 
 
 @dataclass
@@ -159,10 +163,8 @@ def filled_in(columns: Mapping[str, Column], other: Mapping[str, Column]) -> dic
 def ambiguous_number(name: str, own: Clues) -> Ambiguous:
     place, value = own.examples["either"]
     point, comma, *_ = read_number(value.strip()) or (0, 0)
-    remedy = f'Set decimal = "," or "." on the line for {quoted(name)} under [columns] in the spec.'
-    return Ambiguous(
-        f"{place}: {name} {quoted(value)} is ambiguous: it could be {point:g} or {comma:g}. {remedy}", name
-    )
+    problem = f"{place}: {name} {quoted(value)} is ambiguous: it could be {point:g} or {comma:g}."
+    return Ambiguous(problem, 'decimal = "," or "."', name)
 
 
 def _decimal(name: str, column: Column, own: Clues, habits: set[str], is_price: bool, warn: Warn) -> str | None:
@@ -219,5 +221,4 @@ def _order(name: str, column: Column, own: Clues, habits: set[str]) -> str | Non
     place, value = own.examples["either"]
     readings = read_date(value)
     choices = " or ".join(f'order = "{o}" ({ORDER_NAMES[o]}: {iso(readings[o])[:10]})' for o in orders if o in readings)
-    remedy = f"Set {choices} on the line for {quoted(name)} under [columns] in the spec."
-    raise Ambiguous(f"{place}: the date {quoted(value)} is ambiguous, like all of {name}. {remedy}", name)
+    raise Ambiguous(f"{place}: the date {quoted(value)} is ambiguous, like all of {name}.", choices, name)

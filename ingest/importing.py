@@ -1,7 +1,7 @@
 """Files or a query of sales into the store: all of them, or nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,14 @@ from ingest.conventions import Ambiguous
 from ingest.files.reading import read_table
 from ingest.files.source import Source, Warn
 from ingest.files.table import Table, distinct, is_empty
-from ingest.inference import infer_spec
-from ingest.inference.roles import USUAL_NAMES, named, plausible_prices
+from ingest.inference.first_spec import infer_spec
+from ingest.inference.following import changes, following_file, marked
+from ingest.inference.price_column import choose_price, plausible_prices
+from ingest.inference.roles import USUAL_NAMES, named
 from ingest.inference.types import CONSTANT, UNFILLED
 from ingest.item_rows import match_columns, names_of
+from ingest.lines.sale_lines import sale_lines
+from ingest.lines.statuses import is_status
 from ingest.query import Query, read_query
 from ingest.sale_ids import with_sale_id
 from ingest.sale_rows import SaleRows, sale_rows
@@ -71,6 +75,7 @@ class ImportedFile:
     unchanged: int
     corrected: int
     withdrawn: int
+    refunded: int
     set_aside: dict[str, int]  # rows, by reason
     set_aside_file: str | None
 
@@ -80,7 +85,8 @@ class Imported:
     added: int
     unchanged: int
     corrected: int
-    withdrawn: int
+    withdrawn: int  # earlier, and so not stored again
+    refunded: int  # stored sales that these files mark as no sale, and so withdraw
     set_aside: int
     price_column: str
     date_column: str | None
@@ -89,13 +95,15 @@ class Imported:
     files: list[ImportedFile]
     new_spec: str | None  # its path, if this import wrote it
     notes: dict[str, str]  # on the columns of a new spec that need a look
+    spec_changes: list[str]  # in one that was there before
     warnings: list[str]
 
 
 def init_spec(spec_path: Path, path: Path, choices: Choices, warn: Warn) -> Spec:
     if spec_path.exists():
         raise BadInput(f"{spec_path} already exists. Edit it, or delete it to start again.")
-    table, rows = _read(_table(path, None, choices, warn), None, spec_path, choices, warn, lambda: None)
+    spec, [lines] = _spec_for([_table(path, None, choices, warn)], None, choices)
+    table, rows = _read(lines, spec, spec_path, choices, warn, lambda: None, is_new=True)
     write_spec(rows.spec, spec_path, _heading(table))
     return rows.spec
 
@@ -116,13 +124,15 @@ def import_sales(
     spec = before = _with_stored_currency(find_spec(spec_path, database), database)
     if spec and not choices.same_market:
         require_own_database(spec, database)
-    for source in sources:
-        table = _table(source, spec, choices, warnings.append)
-        if len(table) or spec is None:  # a nightly query may find nothing new
-            read.append(_read(table, spec, spec_path, choices, warnings.append, usual_price))
-            spec = read[-1].rows.spec
-    if spec is None:
+    if not sources:
         raise BadInput("Name a file of sales to import.")
+    tables = [_table(source, spec, choices, warnings.append) for source in sources]
+    spec, tables = _spec_for(
+        [table for table in tables if len(table) or not spec], spec, choices
+    )  # a query may find none
+    for table in tables:
+        read.append(_read(table, spec, spec_path, choices, warnings.append, usual_price, is_new=before is None))
+        spec = read[-1].rows.spec
     files = _store(database, read, before, spec_path, choices) if read else []
     for (table, rows), file in zip(read, files, strict=True):
         if file.added + file.corrected and (problem := _wrong_unit(database, rows)):
@@ -130,7 +140,8 @@ def import_sales(
                 f"{table.name}: {problem} If so, take it back with: goingrate imports undo {file.import_id}"
             )
     totals = {
-        name: sum(getattr(file, name) for file in files) for name in ("added", "unchanged", "corrected", "withdrawn")
+        name: sum(getattr(file, name) for file in files)
+        for name in ("added", "unchanged", "corrected", "withdrawn", "refunded")
     }
     return Imported(
         **totals,
@@ -142,6 +153,7 @@ def import_sales(
         files=files,
         new_spec=None if before else str(spec_path),
         notes={} if before else column_notes(spec),
+        spec_changes=changes(before, spec) if before and spec.inferred != before.inferred else [],
         warnings=warnings,
     )
 
@@ -160,7 +172,7 @@ def _store(
                 raise other_market(table.name, doubt)
         for (table, rows), counts in zip(read, added, strict=True):
             reasons = dict(Counter(rows.set_aside.values()).most_common())
-            saved_as = save_set_aside(table, worth_keeping(table, rows.set_aside, spec, database), spec_path)
+            saved_as = save_set_aside(table, worth_keeping(table, rows.set_aside, spec, database), spec, spec_path)
             files.append(
                 ImportedFile(table.name, rows=len(table), set_aside=reasons, set_aside_file=saved_as, **asdict(counts))
             )
@@ -169,7 +181,17 @@ def _store(
         elif spec_path.exists() and spec != before:
             amend_spec(spec_path, before, spec)
 
-    batches = [Batch(rows.sales(), table.name, rows.spec, rows.origin, choices.are_same) for table, rows in read]
+    batches = [
+        Batch(
+            rows.sales(),
+            table.name,
+            rows.spec,
+            rows.origin,
+            choices.are_same,
+            {reason: ended.sales() for reason, ended in rows.not_sold.items()},
+        )
+        for table, rows in read
+    ]
     add_files(database, batches, finish)
     return files
 
@@ -198,31 +220,66 @@ def _table(source: Path | Query, spec: Spec | None, choices: Choices, warn: Warn
     return read_table(Source(source, choices.sheet, choices.encoding, warn), Names(names))
 
 
+def _spec_for(tables: Sequence[Table], spec: Spec | None, choices: Choices) -> tuple[Spec, list[Table]]:
+    """The spec as all the tables together show it, the largest first, and their `sale_lines`."""
+    lines = list(tables)
+    for at in sorted(range(len(tables)), key=lambda at: -len(tables[at])):
+        table = tables[at]
+        if len(table.faults) == len(table):
+            why = f" Line {table.line(0)}: {table.faults[0]}." if len(table) else ""
+            raise BadInput(f"{table.name} has no sales.{why}")
+        if (price := _price_column(table, spec, choices)) is None:
+            continue  # it is refused once its other columns are matched
+        lines[at] = table = sale_lines(table, price, spec)
+        if spec is None and len(table.faults) == len(table):
+            raise _no_sale(table.name, table.faults)
+        if spec is None:
+            spec = marked(infer_spec(table, price, choices.date, choices.sale_id), len(table) - len(table.faults))
+        else:
+            spec = following_file(spec, table, price)
+    assert spec
+    return spec, lines
+
+
+def _price_column(table: Table, spec: Spec | None, choices: Choices) -> str | None:
+    if choices.price:
+        return named(table, choices.price, "--price")
+    if spec is None:
+        return choose_price(table.without(table.faults))
+    matched = match_columns(table, spec)
+    new, price = set(table.names) - {*matched.values()}, matched.get(spec.price)
+    if price and new and (rivals := [name for name in plausible_prices(table) if name in new]):
+        both = f"{quoted(price)} and {quoted(rivals[0])}"
+        raise BadInput(f"{table.name}: {both} could each be the sale price. Name the right one with --price.")
+    return price
+
+
 def _read(
     table: Table,
-    spec: Spec | None,
+    spec: Spec,
     spec_path: Path,
     choices: Choices,
     warn: Warn,
     usual_price: Callable[[], float | None],
+    is_new: bool,
 ) -> _Read:
-    if len(table.faults) == len(table):
-        why = f" Line {table.line(0)}: {table.faults[0]}." if len(table) else ""
-        raise BadInput(f"{table.name} has no sales.{why}")
-    using = spec or infer_spec(table.without(table.faults), choices.price, choices.date, choices.sale_id)
-    using, id_column = (using, None) if choices.no_id else with_sale_id(using, table, choices.sale_id)
+    spec, id_column = (spec, None) if choices.no_id else with_sale_id(spec, table, choices.sale_id)
     try:
-        rows = sale_rows(table, using, _match(table, using, id_column, choices, warn), warn, usual_price)
+        rows = sale_rows(table, spec, _match(table, spec, id_column, choices, warn), warn, usual_price)
     except Ambiguous as error:
-        if spec is None:  # so that there is a line to set
-            write_spec(using, spec_path, _heading(table))
-        raise BadInput(
-            f"{str(error).removesuffix('the spec.')}{spec_path}, then import the file.", error.field
+        if is_new:  # so that there is a line to set
+            write_spec(spec, spec_path, _heading(table))
+        raise Ambiguous(
+            error.problem, error.choices, error.field or "", f"{spec_path}, then import the file"
         ) from error
-    if not len(rows):
-        reasons = ", ".join(f"{reason} ({count:,})" for reason, count in Counter(rows.set_aside.values()).most_common())
-        raise BadInput(f"{table.name} has no row that is a sale: {reasons}.")
+    if not len(rows) and (is_new or not rows.not_sold):
+        raise _no_sale(table.name, rows.set_aside)
     return _Read(table, rows)
+
+
+def _no_sale(source: str, set_aside: Mapping[int, str]) -> BadInput:
+    reasons = ", ".join(f"{reason} ({count:,})" for reason, count in Counter(set_aside.values()).most_common())
+    return BadInput(f"{source} has no row that is a sale: {reasons}.")
 
 
 def _match(table: Table, spec: Spec, id_column: str | None, choices: Choices, warn: Warn) -> dict[str, str]:
@@ -250,14 +307,11 @@ def _match(table: Table, spec: Spec, id_column: str | None, choices: Choices, wa
     reason = None if choices.same_market else unlike_columns(spec, table.names, new)
     if reason and not (id_column and len(new) < 2):  # a list of corrections may have a remark, and no item
         raise other_market(table.name, reason)
-    if new and not price and (rivals := [name for name in plausible_prices(table) if name in new]):
-        both = f"{quoted(matched[spec.price])} and {quoted(rivals[0])}"
-        raise BadInput(f"{table.name}: {both} could each be the sale price. Name the right one with --price.")
     for name in [name for name in spec.fields if name not in matched]:
         warn(f"{table.name} has no column {quoted(name)}, so it is missing for these sales.{did_you_mean(name, new)}")
     for name, column in spec.columns.items():
         was_idle = column.type == "ignore" and column.note in (UNFILLED, CONSTANT) and name in matched
-        if was_idle and sum(not is_empty(cell) for cell in distinct(table[matched[name]])) > 1:
+        if was_idle and not column.store and _varies(table, matched[name]):
             warn(f"{quoted(name)} is ignored as {column.note}, but varies in {table.name}. Give it a type to store it.")
     if new:
         warn(
@@ -265,6 +319,11 @@ def _match(table: Table, spec: Spec, id_column: str | None, choices: Choices, wa
             "Add it there and import again, and the stored sales gain it."
         )
     return matched
+
+
+def _varies(table: Table, name: str) -> bool:
+    cells = table[name][np.delete(np.arange(len(table)), list(table.faults))].remove_unused_categories()
+    return sum(not is_empty(cell) for cell in distinct(cells)) > 1 and not is_status(name, cells)
 
 
 def _wrong_unit(database: Database, rows: SaleRows) -> str | None:

@@ -8,16 +8,18 @@ from features.names import Names
 from features.spec import Spec
 from features.values.parsers import quoted
 from features.values.sales import INFERRED_ID, LABEL, SaleRules, has_inferred_id
-from ingest.files.table import Table, counted, is_empty, map_cells
+from ingest.files.table import Table, counted, is_empty
 from ingest.inference import keywords
 from ingest.inference.roles import named
-from ingest.inference.types import number_of
+from ingest.inference.types import numbers_of
 from ingest.item_rows import parse_cells
 
 
 def with_sale_id(spec: Spec, table: Table, given: str | None) -> tuple[Spec, str | None]:
     """The spec with an id, if it or the table has one, and the table's name for the column that holds it."""
-    table, names = table.without(table.faults), Names(table.names)
+    if len(table.faults) < len(table):  # or else it only lists refunds
+        table = table.without(table.faults)
+    names = Names(table.names)
     if given:
         theirs = named(table, given, "--id")
         if repeats := [cell for cell, rows in counted(table[theirs]) if rows > 1 and not is_empty(cell)]:
@@ -54,5 +56,5 @@ def _is_key(table: Table, name: str, spec: Spec) -> bool:
 
 def _numbers_the_rows(table: Table, name: str) -> bool:
     """Counting from the top, as a spreadsheet or a data frame does, with or without a header row."""
-    numbers = map_cells(table[name], lambda cell: np.nan if (number := number_of(cell)) is None else number, float)
+    numbers = numbers_of(table[name])
     return bool(numbers[0] <= 2 and np.mean(np.diff(numbers, prepend=numbers[0] - 1) == 1) > 0.9)

@@ -1,8 +1,8 @@
 """A file's rows as sales. Those that are none are set aside, each with its reason."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import repeat
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from features.items import Array
 from features.names import Names, plain_name
 from features.spec import Spec
 from features.values.parsers import quoted
-from features.values.sales import ROUNDED_ID, NewSale, NotASale, SaleRules, has_inferred_id
+from features.values.sales import ROUNDED_ID, NewSale, NotASale, SaleRules, has_inferred_id, unit_price
 from ingest.conventions import Clues, ambiguous_number, filled_in, gather_clues, settle
 from ingest.currency import file_currency
 from ingest.files.source import Warn
-from ingest.files.table import ROWS_AT_ONCE, TOTAL, Table, is_empty, map_cells
+from ingest.files.table import ROWS_AT_ONCE, TOTAL, Table, are_empty, is_empty
 from ingest.inference.roles import currency_column
 from ingest.item_rows import parse_cells
+from ingest.lines.quantities import is_total, pieces_of, spec_quantity
+from ingest.lines.statuses import NOT_SOLD, is_status
 from store.origins import Origin
 
 
@@ -35,6 +37,7 @@ class SaleRows:
     prediction_ids: Array
     values: dict[str, Array]
     origin: Origin
+    not_sold: Mapping[str, "SaleRows"]  # by reason, the rows that may end a stored sale
 
     def __len__(self) -> int:
         return len(self.prices)
@@ -58,7 +61,9 @@ def sale_rows(
 ) -> SaleRows:
     """`matched` gives the table's name for each of the spec's columns that it has, and for the sale id in use."""
     sound, sound_rows = table.without(table.faults), np.delete(np.arange(len(table)), list(table.faults))
-    clues = gather_clues(sound, spec.columns, matched)
+    marked = {reason: [row for row in table.faults if table.faults[row] == reason] for reason in NOT_SOLD}
+    readable = table.without(table.faults.keys() - set(chain(*marked.values()))) if any(marked.values()) else sound
+    clues = gather_clues(readable, spec.columns, matched)
     columns = settle(spec.columns, clues, warn, spec.price)
     stated = currency_column(sound)
     currency, foreign = file_currency(sound, matched[spec.price], clues[spec.price], stated, spec.currency)
@@ -77,6 +82,13 @@ def sale_rows(
     prices = part(matched[spec.price], rules.price, np.float64)
     _check_scale(spec.price, columns[spec.price], clues[spec.price], prices, usual_price)
     aside |= dict.fromkeys(_unlabelled_total(sound, prices), TOTAL)
+    quantity = spec_quantity(spec) or ""
+    pieces = pieces_of(sound, matched[quantity]) if quantity in matched else np.ones(len(sound))
+    if ((pieces > 1) & (prices > 0)).any() and columns[quantity].price_is is None:
+        is_all = is_total(sound, matched[spec.price], matched[quantity], prices, pieces)
+        columns[quantity] = columns[quantity].model_copy(update={"price_is": "total" if is_all else "each"})
+    divided_by = matched[quantity] if quantity in matched and columns[quantity].price_is == "total" else None
+    prices = unit_price(prices, pieces) if divided_by else prices
     days = part(matched.get(spec.date or ""), rules.day)
     sale_ids = part(matched.get(rules.id_name), rules.sale_id)
     prediction_ids = part(Names(table.names).find("prediction_id"), rules.prediction_id)
@@ -90,7 +102,7 @@ def sale_rows(
     stored = {name: parse for name, parse in rules.values.items() if name in matched}
     is_bare = np.ones(len(sound), bool)
     for name in stored:
-        is_bare &= map_cells(sound[matched[name]], is_empty, bool) if is_bare.any() else False
+        is_bare &= are_empty(sound[matched[name]]) if is_bare.any() else False
     aside = dict.fromkeys(np.flatnonzero(is_bare).tolist() if stored else (), "nothing about the item") | aside
     id_column = plain_name(matched.get(rules.id_name, rules.id_name))
     is_guess = id_column != "saleid" and (has_inferred_id(spec) or id_column != plain_name(rules.id_name))
@@ -104,7 +116,7 @@ def sale_rows(
         is_guess,
         tuple(map(plain_name, stored)),
     )
-    return SaleRows(
+    rows = SaleRows(
         spec=Spec.from_dict(spec.to_dict() | {"columns": filled_in(spec.columns, columns), "currency": currency}),
         set_aside=table.faults | {int(sound_rows[row]): reason for row, reason in aside.items()},
         prices=prices[kept],
@@ -113,6 +125,31 @@ def sale_rows(
         prediction_ids=prediction_ids[kept],
         values={plain_name(name): _values(sales, matched[name], parse, warn) for name, parse in stored.items()},
         origin=origin,
+        not_sold={},
+    )
+    ended = {reason: table.take(np.array(found)) for reason, found in marked.items() if found}
+    return replace(
+        rows, not_sold={why: _not_sold(each, rows, rules, matched, divided_by) for why, each in ended.items()}
+    )
+
+
+def _not_sold(
+    table: Table, sold: SaleRows, rules: SaleRules, matched: Mapping[str, str], quantity: str | None
+) -> SaleRows:
+    """As far as they can be read, and without their status, which the stored sale had otherwise."""
+
+    def part(name: str, parse: Callable[[Any], Any]) -> Array:
+        return parse_cells(table[matched[name]], parse).by_row() if name in matched else np.full(len(table), None)
+
+    prices = np.abs(part(rules.price_name, rules.number).astype(np.float64))
+    names = [name for name in rules.values if name in matched and not is_status(matched[name], table[matched[name]])]
+    return replace(
+        sold,
+        prices=unit_price(prices, np.abs(pieces_of(table, quantity))) if quantity else prices,
+        days=part(sold.spec.date or "", rules.day),
+        sale_ids=part(rules.id_name, rules.sale_id),
+        prediction_ids=np.full(len(table), None),
+        values={plain_name(name): part(name, rules.values[name]) for name in names},
     )
 
 

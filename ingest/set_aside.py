@@ -1,4 +1,4 @@
-"""The files that keep the rows which were not sales, with every column, for their owner alone to read."""
+"""The files that keep the rows which were not sales, without their customers, for their owner alone to read."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,8 +12,9 @@ from features.spec import Spec
 from ingest.conditions import Fields, digest_of
 from ingest.files.reading import read_table
 from ingest.files.source import Source
-from ingest.files.table import EMPTY, Table, distinct
+from ingest.files.table import EMPTY, Table, as_cells, distinct
 from ingest.files.writing import write_frames
+from ingest.inference.people import is_personal
 from store.database import Database
 from store.erasure import conditions_erased
 
@@ -31,12 +32,16 @@ def worth_keeping(table: Table, reasons: Mapping[int, str], spec: Spec, database
     return {row: reason for row, reason in reasons.items() if reason != EMPTY and not (erased and was_erased(row))}
 
 
-def save_set_aside(table: Table, reasons: Mapping[int, str], spec_path: Path) -> str | None:
+def save_set_aside(table: Table, reasons: Mapping[int, str], spec: Spec, spec_path: Path) -> str | None:
     """Returns the path of the file, if there are any rows to keep."""
     listed = np.array(sorted(reasons), dtype=np.int64)
     if not len(listed):
         return None
     aside, folder = table.take(listed), spec_path.parent / FOLDER
+    people = [
+        theirs for name, theirs in Names(spec.columns).match(table.names).items() if is_personal(spec.columns[name])
+    ]
+    aside = aside.replacing(dict.fromkeys(people, as_cells([None] * len(aside))))
     folder.mkdir(0o700, exist_ok=True)
     # Named by its content and never written twice, so that no import overwrites rows that the user is correcting.
     content = xxh32_hexdigest(ascii([aside.frame.index.tolist(), *(distinct(aside[n]) for n in aside.names)]).encode())

@@ -26,6 +26,9 @@ COLUMNS = """\
 # type: number, category, grade (with its levels, worst first), date, text, vector or ignore.
 # within: the coarser category that it nests in. show: may appear in comparables.
 # An ignored column is not stored. To bring one in, give it a type and a feature, and import the files again."""
+INFERRED = (
+    "# Checksums of the lines below. Those that you do not edit follow the history; delete this to keep them all."
+)
 FEATURES = "# What the model reads. `goingrate audit` tells which of them earn their place."
 
 
@@ -63,23 +66,33 @@ def write_spec(spec: Spec, path: Path, heading: str = "") -> None:
     settings = spec.to_dict()
     columns, features = settings.pop("columns"), settings.pop("features")
     lines = [f"# {line}".rstrip() for line in heading.splitlines()]
-    lines += [tomlkit.dumps(settings), "[columns]", COLUMNS, *map(_line, columns, columns.values())]
+    inferred = [INFERRED, _line("inferred", settings.pop("inferred")), ""] if spec.inferred else []
+    lines += [tomlkit.dumps(settings), *inferred, "[columns]", COLUMNS, *map(_line, columns, columns.values())]
     lines += ["", "[features]", FEATURES, *map(_line, features, features.values())]
     _save(path, "\n".join(lines) + "\n")
 
 
 def amend_spec(path: Path, before: Spec, after: Spec) -> None:
-    """Write in the conventions and the id that a file has shown, leaving the user's comments and layout as they are."""
+    """Write in what the sales have shown, leaving the user's comments and layout as they are."""
     document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    then, now = before.to_dict(), after.to_dict()
     for setting in ("currency", "sale_id"):
-        if getattr(after, setting) != getattr(before, setting):
-            document[setting] = getattr(after, setting)
-    then, now = before.to_dict()["columns"], after.to_dict()["columns"]
-    for name in [name for name in now if now[name] != then.get(name)]:
-        line = document["columns"].setdefault(name, tomlkit.inline_table())
-        for setting in then.get(name, {}).keys() - now[name].keys():
+        if now.get(setting) != then.get(setting):
+            document[setting] = now[setting]
+    if now.get("inferred") != then.get("inferred"):
+        document["inferred"] = tomlkit.parse(_line("inferred", now["inferred"]))["inferred"]
+    for name in [name for name, line in now["columns"].items() if line != then["columns"].get(name)]:
+        old, line = then["columns"].get(name, {}), document["columns"].setdefault(name, tomlkit.inline_table())
+        for setting in old.keys() - now["columns"][name].keys():
             del line[setting]
-        line.update({key: value for key, value in now[name].items() if value != then.get(name, {}).get(key)})
+        line.update({key: value for key, value in now["columns"][name].items() if value != old.get(key)})
+    if now["features"] != then["features"]:
+        features = document.setdefault("features", tomlkit.table())
+        lines = {name: features[name] for name in then["features"]}  # with their comments; their order matters
+        features.clear()
+        for name, line in now["features"].items():
+            is_same = line == then["features"].get(name)
+            features[name] = lines[name] if is_same else tomlkit.parse(_line(name, line))[name]
     _save(path, tomlkit.dumps(document))
 
 

@@ -15,6 +15,7 @@ from monitoring.replay import Replay, as_if_stored, as_served, replay
 from monitoring.report import MOST_COMPARED, Report, Traffic, make_report, sample_rows
 from pricing.market import MOST_FOLLOWED, Market, follow
 from pricing.predictor import predict
+from pricing.rounding import rounded
 from pricing.version import ModelVersion
 from store.database import Database
 from store.predictions import Logged, Window, quoted_ranges, read_window
@@ -94,7 +95,7 @@ def _outcomes(database: Database, market: Market, start: float | None) -> Outcom
     if not len(sales):
         return Outcomes()
     rows = np.flatnonzero(sales.days >= (-np.inf if start is None else start // SECONDS_A_DAY))
-    ids, ranges = sales.ids[rows].tolist(), market.quoted[rows]
+    ids, ranges = sales.ids[rows].tolist(), rounded(market.model.rounding, market.quoted[rows])
     given = prediction_ids_of(database, sales.ids[rows])
     quoted = quoted_ranges(database, {at: given.get(sale) for at, sale in enumerate(ids)})
     for at, logged in quoted.items():

@@ -1,6 +1,7 @@
 """The past sales most like an item: a nearest-neighbour scan with a distance that adds up their differences."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -75,6 +76,12 @@ class ComparableSales:
         rows = [orjson.dumps(row) for row in zip(*columns, strict=True)] if columns else [b"[]"] * len(sales)
         traits, shown = Traits.of(model, sales.items, log_medians), np.frombuffer(b"".join(rows), np.uint8)
         return cls(traits, sales.ids, sales.prices, sales.days, shown, starts_of(rows))
+
+    def without(self, spec: Spec, hidden: Collection[str]) -> Self:
+        """With some of the columns that `spec` shows taken out."""
+        items = (self.entry(spec, sale)["item"] for sale in range(len(self.ids)))
+        rows = [orjson.dumps([value for name, value in item.items() if name not in hidden]) for item in items]
+        return replace(self, shown_json=np.frombuffer(b"".join(rows), np.uint8), ends=starts_of(rows))
 
     def entry(self, spec: Spec, sale: int) -> Comparable:
         values = orjson.loads(self.shown_json[self.ends[sale] : self.ends[sale + 1]].tobytes())

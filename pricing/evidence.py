@@ -41,7 +41,7 @@ def evidence(model: ModelVersion, items: Items, priced: Priced) -> list[Evidence
         seen.finest_first, priced.lookup.positions, seen.counts, seen.last_days,
         model.filter_settings.keys, priced.slots, states, model.card.sales, model.last_day,
     )  # fmt: skip
-    adjustments = _adjustments(priced.ranges, priced.frozen)
+    adjustments = _adjustments(priced.unrounded, priced.frozen)
     keys, is_dated, since = seen.keys, model.spec.date, int(states[0]["sales"])
     return [
         {

@@ -31,11 +31,12 @@ class Explanation(TypedDict):
 
 def explain(model: Model, market: Market, items: Items) -> list[Explanation]:
     priced = predict(model, items, market)
-    shifts = (priced.ranges[:, Q50] / priced.frozen[:, Q50]).tolist()
-    return [_explain(model, items.take(slice(at, at + 1)), shift) for at, shift in enumerate(shifts)]
+    shifts = (priced.unrounded[:, Q50] / priced.frozen[:, Q50]).tolist()
+    roundings = (priced.ranges[:, Q50] / priced.unrounded[:, Q50]).tolist()
+    return [_explain(model, items.take(slice(at, at + 1)), shifts[at], roundings[at]) for at in range(len(items))]
 
 
-def _explain(model: Model, item: Items, market_shift: float) -> Explanation:
+def _explain(model: Model, item: Items, market_shift: float, rounding: float) -> Explanation:
     given = [name for name in model.spec.inputs if not item.missing(name)[0]]
     draws = np.random.default_rng(0).random((ORDERS, len(given)))
     draws = np.r_[draws, 1 - draws]
@@ -52,7 +53,7 @@ def _explain(model: Model, item: Items, market_shift: float) -> Explanation:
     effects = np.take_along_axis(np.diff(paths), turns, axis=1).mean(axis=0)
     largest_first = np.argsort(-np.abs(effects), kind="stable")
     return {
-        "base": float(np.exp(paths[0, 0])),
+        "base": float(np.exp(paths[0, 0])) * rounding,
         "effects": [{"column": given[at], "factor": float(np.exp(effects[at]))} for at in largest_first],
         "market": market_shift,
     }

@@ -8,6 +8,7 @@ from features.pipeline import State, transform
 from features.spec import Spec
 from pricing.market_filter import FilterSettings
 from pricing.quantiles import Quantiles
+from pricing.rounding import Rounding
 from pricing.seen import GroupLookup, SeenGroups
 
 
@@ -25,6 +26,7 @@ class Model:
     seen: SeenGroups
     quantiles: Quantiles
     filter_settings: FilterSettings
+    rounding: Rounding
 
     @property
     def spec(self) -> Spec:

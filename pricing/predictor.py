@@ -9,12 +9,14 @@ from features.items import Array, Items
 from pricing.market import Market, follow
 from pricing.market_filter import adjust
 from pricing.model import Model
+from pricing.rounding import rounded
 from pricing.seen import GroupLookup
 
 
 class Priced(NamedTuple):
     ranges: Array  # (items, 3) q10, q50 and q90
-    frozen: Array  # (items, 3) the same before the market's adjustment
+    unrounded: Array  # (items, 3)
+    frozen: Array  # (items, 3) those before the market's adjustment
     matrix: Array  # (items, features)
     days: Array  # (items,) on which each was taken to sell
     lookup: GroupLookup
@@ -28,5 +30,7 @@ def predict(model: Model, items: Items, market: Market | None = None, days: Arra
     days = sale_days(items, model.spec.date) if days is None else days
     matrix, lookup, frozen = model.frozen(items, days)
     inputs = market.groups.inputs(model.seen, items, lookup.positions, days - model.last_day, frozen)
-    adjusted = adjust(model.filter_settings, market.states, inputs)
-    return Priced(np.exp(adjusted), np.exp(frozen), matrix, days, lookup, market, inputs.slots)
+    adjusted = np.exp(adjust(model.filter_settings, market.states, inputs))
+    return Priced(
+        rounded(model.rounding, adjusted), adjusted, np.exp(frozen), matrix, days, lookup, market, inputs.slots
+    )

@@ -56,6 +56,7 @@ def _from_format_1(model: Fields, read: Read) -> Fields:
         "seen": seen,
         "quantiles": quantiles,
         "filter_settings": settings,
+        "rounding": {"common_prices": np.zeros(0), "shares": np.zeros(0), "decimals": -1},
         "card": model["card"],
         "comparables": _renamed(model["pool"], shown_json="shown") | {"traits": traits},
         "snapshot": {

@@ -1,7 +1,8 @@
 """A model as it is stored and served: with its card, its comparables and its snapshot. It never changes."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from features.items import Array
 from pricing.comparables import ComparableSales
@@ -56,6 +57,14 @@ class Snapshot:
 
     profiles: dict[str, Profile]
     seen_labels: dict[str, Array]  # for a category, under the name of its profile; sorted
+
+    def without(self, hidden: Collection[str]) -> Self:
+        """With the values of these columns no longer spelt out."""
+        profiles = dict(self.profiles)
+        for key in profiles.keys() & {f"column {name}" for name in hidden}:
+            labels = [f"bin {position}" for position, _ in enumerate(profiles[key].labels, 1)]
+            profiles[key] = replace(profiles[key], labels=labels)
+        return replace(self, profiles=profiles)
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,6 +94,9 @@ def erase_sales(
             connection.execute(insert(erasures), entry | {"digest": digest(sale, sorted(known_by))})
             if identity not in withdrawn:
                 connection.execute(insert(withdrawals), {"identity": identity, "recorded_at": time.time()})
+        connection.execute(
+            update(withdrawals).where(among(connection, withdrawals.c.identity, found.latest)).values(import_id=None)
+        )
         live = registry.replace_versions(connection, [n for n, holds in holding.items() if holds], replacement)
         connection.execute(update(market).values(rewritten=ledger.replace_rows(connection, [], [])))
         connection.execute(update(sales).where(theirs).values(until=sales.c.since))  # at no revision did they stand

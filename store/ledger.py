@@ -1,15 +1,16 @@
 """How rows of sales begin and end, inside one write. A correction is a new row, so any past revision can be read."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from features.items import Array
 from store.database import among, insert_rows, next_id
 from store.identities import Content, id_hash
-from store.tables import SALES_INDEXES, imports, market, repeated, sales
+from store.tables import SALES_INDEXES, imports, market, repeated, sales, withdrawals
 
 CONTENT = sales.c.price, sales.c.day, sales.c.sale_id, sales.c.prediction_id, sales.c.item
 STANDS = sales.c.until.is_(None)
@@ -18,7 +19,7 @@ STANDS = sales.c.until.is_(None)
 @dataclass(frozen=True, slots=True)
 class Undone:
     removed: int
-    restored: int  # to the values that they had before the import corrected them
+    restored: int  # to the values that they had before the import corrected or withdrew them
     kept: int  # because another import also supplied them
 
 
@@ -43,6 +44,14 @@ def replace_rows(connection: Connection, ended: Iterable[int], added: Sequence[N
     for index in rebuilt:
         index.create(connection)
     return revision
+
+
+def withdraw(connection: Connection, identities: Sequence[int], import_id: int | None = None) -> list[int]:
+    """Returns the ids of all their rows."""
+    insert_rows(connection, withdrawals, ((identity, time.time(), import_id) for identity in identities))
+    rows = connection.execute(select(sales.c.id, STANDS).where(among(connection, sales.c.identity, identities))).all()
+    replace_rows(connection, [row_id for row_id, stands in rows if stands], [])
+    return [row_id for row_id, _ in rows]
 
 
 def runs_of(row_ids: Iterable[int]) -> list[tuple[int, int]]:
@@ -79,7 +88,10 @@ def undo(connection: Connection, import_ids: Sequence[int]) -> tuple[Undone, lis
     """
     first = select(sales.c.identity).where(sales.c.import_id.in_(import_ids))
     again = select(sales.c.identity).join(repeated, sales.c.id.between(repeated.c.first_id, repeated.c.last_id))
-    touched = sales.c.identity.in_(first.union(again.where(repeated.c.import_id.in_(import_ids))))
+    supplied = sales.c.identity.in_(first.union(again.where(repeated.c.import_id.in_(import_ids))))
+    freed = delete(withdrawals).where(withdrawals.c.import_id.in_(import_ids)).returning(withdrawals.c.identity)
+    refunded = set(connection.scalars(freed))
+    touched = supplied | among(connection, sales.c.identity, refunded)
     rows = connection.execute(select(sales.c.id, sales.c.identity, STANDS).where(touched).order_by(sales.c.id)).all()
     standing = {identity: row_id for row_id, identity, stands in rows if stands}  # so not those withdrawn
     connection.execute(update(imports).where(imports.c.id.in_(import_ids)).values(undone=True))
@@ -87,11 +99,12 @@ def undo(connection: Connection, import_ids: Sequence[int]) -> tuple[Undone, lis
     for import_id, part in supplies(connection, np.array([row[0] for row in rows], np.int64)):
         suppliers[part] = import_id
     by_age = sorted((supplier, *row[:2]) for supplier, row in zip(suppliers.tolist(), rows, strict=True) if supplier)
-    latest = {identity: (row_id, supplier) for supplier, row_id, identity in by_age if identity in standing}
-    earlier = {row_id: supplier for identity, (row_id, supplier) in latest.items() if row_id != standing[identity]}
+    wanted = standing.keys() | refunded
+    latest = {identity: (row_id, supplier) for supplier, row_id, identity in by_age if identity in wanted}
+    earlier = {row_id: supplier for identity, (row_id, supplier) in latest.items() if row_id != standing.get(identity)}
     ended = [row_id for identity, row_id in standing.items() if latest.get(identity, (None,))[0] != row_id]
-    if ended:
+    if ended or earlier:
         old = select(sales.c.id, sales.c.identity, sales.c.recorded_at, *CONTENT).order_by(sales.c.id)
         found = connection.execute(old.where(among(connection, sales.c.id, earlier))).all()
         replace_rows(connection, ended, [(row[1], earlier[row[0]], row[2], Content(*row[3:])) for row in found])
-    return Undone(len(ended) - len(earlier), len(earlier), len(standing) - len(ended)), ended
+    return Undone(len(standing.keys() - latest.keys()), len(earlier), len(standing) - len(ended)), ended

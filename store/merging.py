@@ -4,8 +4,8 @@ import json
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import orjson
@@ -17,7 +17,9 @@ from features.spec import Spec
 from features.values.dates import iso_day
 from features.values.parsers import quoted
 from features.values.sales import NewSale
+from features.values.statuses import REFUNDED
 from store import ledger
+from store.cards import remove_from_cards
 from store.database import among, next_id, storable
 from store.identities import (
     DAY,
@@ -49,6 +51,7 @@ class Batch:
     spec: Spec
     origin: Origin
     are_same: bool | None = None  # the user's word on sales that nearly match stored ones
+    not_sold: Mapping[str, Iterable[NewSale]] = field(default_factory=dict)  # rows that say so, by their status
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,7 @@ class Added:
     unchanged: int
     corrected: int
     withdrawn: int  # or erased, earlier, and so not stored again
+    refunded: int = 0  # stored sales that it has withdrawn
 
 
 class Merge:
@@ -69,6 +73,7 @@ class Merge:
         self._offered = self._one_for_each_id(list(map(content_of, batch.sales)))
         self._pairs: dict[int, Stored] = {}  # by position in `_offered`
         self._erased: set[int] = set()  # positions too
+        self._not_sold: set[int] = set()  # identities
         self._outdated: dict[Origin, list[int]] = {}
 
     def run(self, connection: Connection) -> Added:
@@ -79,6 +84,8 @@ class Merge:
             if self._unpaired():
                 self._pair_by_values()
             self._find_erased()
+            for status, rows in self._batch.not_sold.items():
+                self._find_not_sold(list(map(content_of, rows)), is_refund=status == REFUNDED)
         return self._write()
 
     def _one_for_each_id(self, offered: list[Content]) -> list[Content]:
@@ -147,7 +154,11 @@ class Merge:
 
     def _pair_by_values(self) -> None:
         taken = {row.identity for row in self._pairs.values()}
-        stored = [row for row in self._last_rows(self._candidates()) if row.identity not in taken and row.content.price]
+        stored = [
+            row
+            for row in self._last_rows(self._candidates(self._offered))
+            if row.identity not in taken and row.content.price
+        ]
         equal = defaultdict(list)  # most sales come back to the letter, and need no linkage
         for row in sorted(stored, key=lambda row: (row.stands, -row.id)):
             equal[row.content.price, row.content.day, row.content.item].append(row)
@@ -165,9 +176,26 @@ class Merge:
                 linkage.link_changed(bool(self._batch.are_same))
             self._pairs |= {left[position]: row for position, row in linkage.pairs.items()}
 
-    def _candidates(self) -> ColumnElement[bool]:
+    def _find_not_sold(self, rows: list[Content], is_refund: bool) -> None:
+        taken = {row.identity for row in self._pairs.values()} | self._not_sold
+        named = among(self._connection, sales.c.id_hash, {id_hash(row.sale_id) for row in rows if row.sale_id})
+        by_id = {stored.content.sale_id: stored for stored in self._last_rows(named) if stored.content.sale_id}
+        found = [by_id[r.sale_id] for r in rows if r.sale_id in by_id and _ends(r, by_id[r.sale_id].content, is_refund)]
+        if left := [row for row in rows if row.sale_id not in by_id and row.price > 0]:
+            free = [row for row in self._last_rows(self._candidates(left)) if row.identity not in taken]
+            withdrawn = self._withdrawn(row.identity for row in free if not row.stands)
+            # One that is withdrawn already answers for its row first, or the same file again would end its twin.
+            free = [row._replace(stands=True) for row in free if row.identity in withdrawn] + [
+                r for r in free if r.stands
+            ]
+            linkage = Linkage(left, replace(self._origin, columns=()), free, [], {})
+            linkage.link_equal()
+            found += [row for row in linkage.pairs.values() if row.identity not in withdrawn]
+        self._not_sold |= {row.identity for row in found if row.stands} - taken
+
+    def _candidates(self, offered: Sequence[Content]) -> ColumnElement[bool]:
         """The stored rows that an offered sale could be."""
-        offered = [self._dated(sale) for sale in self._offered]
+        offered = [self._dated(sale) for sale in offered]
         days = [sale.day // 1 for sale in offered if sale.day is not None]
         in_period: ColumnElement[bool] = true()
         if days:
@@ -243,7 +271,9 @@ class Merge:
         counts["unchanged"] += len(unchanged)
         if added:
             ledger.replace_rows(self._connection, ended, added)
-        return Added(self._record(import_id, ledger.runs_of(unchanged), now), **counts)
+        if self._not_sold:
+            remove_from_cards(self._connection, ledger.withdraw(self._connection, sorted(self._not_sold), import_id))
+        return Added(self._record(import_id, ledger.runs_of(unchanged), now), **counts, refunded=len(self._not_sold))
 
     def _as_new(self, sale: Content) -> Content:
         if "null" in sale.item:
@@ -264,7 +294,7 @@ class Merge:
         """An import that changes nothing takes the entry of a recent one just like it, so that it takes no space."""
         connection = self._connection
         entry: dict[str, Any] = self._counts | {"source": storable(self._batch.source), "undone": False}
-        if not (entry["added"] or entry["corrected"]):
+        if not (entry["added"] or entry["corrected"] or self._not_sold):
             alike = select(imports.c.id).filter_by(**entry).where(imports.c.id >= import_id - RECENT)
             for earlier in connection.scalars(alike).all():
                 its_runs = select(repeated.c.first_id, repeated.c.last_id).filter_by(import_id=earlier)
@@ -276,6 +306,13 @@ class Merge:
         )
         ledger.record_repeats(connection, import_id, runs)
         return import_id
+
+
+def _ends(row: Content, stored: Content, is_refund: bool) -> bool:
+    """For a row with a stored sale's id. What did not sell on one day may on another; a refund may be of a part."""
+    is_same_day = row.day is None or stored.day is None or row.day // 1 == stored.day // 1
+    is_whole, differs = not row.price > 0 or row.price == stored.price, _differences(stored, row)
+    return (is_same_day or is_refund) and is_whole and sum(differs) <= len(differs) / 2
 
 
 def _is_other_price(stored: Content, sale: Content) -> bool:

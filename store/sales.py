@@ -1,6 +1,5 @@
 """Recording, withdrawing and reading sales."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from sqlalchemy import ColumnElement, exists, func, insert, select, true
+from sqlalchemy import ColumnElement, exists, func, select, true, update
 
 from features.errors import BadInput, NotFound
 from features.items import SECONDS_A_DAY, Array, Sales
@@ -90,11 +89,8 @@ def withdraw(database: Database, sale_id: str) -> None:
     with database.write() as connection:
         if (identity := connection.scalar(newest)) is None:
             raise NotFound(f'No sale has the sale_id "{storable(sale_id)}".', "sale_id")
-        if not connection.scalar(select(exists().where(withdrawals.c.identity == identity))):
-            connection.execute(insert(withdrawals).values(identity=identity, recorded_at=time.time()))
-            rows = connection.execute(select(sales.c.id, STANDS).filter_by(identity=identity)).all()
-            ledger.replace_rows(connection, [row_id for row_id, stands in rows if stands], [])
-            remove_from_cards(connection, [row_id for row_id, _ in rows])
+        if not connection.execute(update(withdrawals).filter_by(identity=identity).values(import_id=None)).rowcount:
+            remove_from_cards(connection, ledger.withdraw(connection, [identity]))
 
 
 def list_imports(database: Database, newest: int | None = None) -> list[Import]:
@@ -149,6 +145,13 @@ def load_sales(
         found = connection.execution_options(stream_results=newest is None).execute(query.order_by("id"))
         loaded = [_as_sales(spec, rows) for rows in found.partitions(_ROWS_AT_ONCE)]
     return Sales.join(loaded or [_as_sales(spec, [])])
+
+
+def sample_sales(database: Database, spec: Spec, most: int) -> tuple[int, Sales]:
+    """How many there are, and about so many from all through the history."""
+    with database.read() as connection:
+        count = connection.execute(select(func.count()).where(STANDS)).scalar_one()
+    return count, load_sales(database, spec, only=sales.c.id % (count // most + 1) == 0)
 
 
 def stored_rows(database: Database) -> Iterator[NewSale]:

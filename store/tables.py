@@ -95,6 +95,7 @@ withdrawals = Table(
     metadata,
     Column("identity", _Id, primary_key=True, autoincrement=False),
     Column("recorded_at", Double, nullable=False),
+    Column("import_id", BigInteger),  # that marked the sale as refunded, and whose undoing brings it back
 )
 
 models = Table(

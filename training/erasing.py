@@ -19,6 +19,7 @@ from store.database import Database, compact
 from store.erasure import DATE, PRICE, SALE_ID, Found, ended_for_good, erase_sales, find_sales, record_conditions
 from store.predictions import erase_logged, find_logged
 from store.sales import learned_at, load_sales
+from training.copies import without_copies
 from training.learning import learn
 from training.parallel import Progress, no_progress
 
@@ -96,8 +97,9 @@ class Erasure:
             model = registry.load_model(database, version)
             sales = load_sales(database, spec, revision=learned_at(database, model.last_id))
             is_gone = np.isin(sales.ids, [*self.found.row_ids, *ended_for_good(database, model.last_id)])
-            return learn(spec, sales.take(~is_gone), model.card.seed, progress).model
+            return learn(spec, without_copies(spec, sales.take(~is_gone)), model.card.seed, progress).model
         with suppress(BadInput):
             sales = load_sales(database, spec)
-            return learn(spec, sales.take(~np.isin(sales.ids, self.found.row_ids)), progress=progress).model
+            sales = sales.take(~np.isin(sales.ids, self.found.row_ids))
+            return learn(spec, without_copies(spec, sales), progress=progress).model
         return None

@@ -8,6 +8,7 @@ from features.items import Array, Sales
 from features.pipeline import fit
 from features.spec import Spec
 from pricing.model import Model
+from pricing.rounding import fit_rounding
 from pricing.seen import count_groups
 from training.filter_tuning import tune_filter
 from training.parallel import Progress, no_progress
@@ -33,4 +34,8 @@ def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_p
     progress("Fitting trees", 0.4)
     quantiles, out_of_fold, stages = fit_quantiles(state, seen, rows, np.log(sales.prices[rows.sales]), seed)
     progress("Learning how the market moves", 0.85)
-    return Fit(Model(state, seen, quantiles, tune_filter(sales, seen, quantiles, rows)), rows, out_of_fold, stages)
+    settings, rounding = (
+        tune_filter(sales, seen, quantiles, rows),
+        fit_rounding(sales.prices, sales.days, spec.currency),
+    )
+    return Fit(Model(state, seen, quantiles, settings, rounding), rows, out_of_fold, stages)

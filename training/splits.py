@@ -23,9 +23,12 @@ class Split(NamedTuple):
         return cls(sales.take(~is_held_out), sales.take(is_held_out))
 
 
-def require_sales(count: int, needed: int, purpose: str = "calibrate a range") -> None:
+def require_sales(count: int, needed: int, purpose: str = "calibrate a range", copies: int = 0) -> None:
     if count < needed:
-        raise BadInput(f"There are {count} sales, and at least {needed} are needed to {purpose}. Import more.")
+        besides = f", without {copies:,} rows that repeat them" if copies else ""
+        raise BadInput(
+            f"There are {count} sales{besides}, and at least {needed} sales are needed to {purpose}. Import more."
+        )
 
 
 def random_folds(size: int, folds: int, rng: np.random.Generator) -> Array:

@@ -61,3 +61,10 @@ def counts_as(sign: str, currency: str) -> bool:
 def has_no_third_decimal(unit: str | None) -> bool:
     """Whether it is a currency in which `1.299` can only be over a thousand."""
     return bool(unit and currency_of(unit)) and unit not in THREE_DECIMALS
+
+
+def decimals_of(currency: str | None) -> int:
+    """Of its smallest coin: 2 for the euro, and 0 for the yen."""
+    from babel.numbers import get_currency_precision
+
+    return get_currency_precision(currency or "")

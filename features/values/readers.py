@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from features.columns import Column
 from features.errors import BadInput
 from features.items import Value
 from features.names import Names, did_you_mean, plain_name
 from features.spec import Spec
 from features.values.parsers import LONGEST_LABEL, parser, quoted
-from features.values.sales import NewSale, SaleRules
+from features.values.sales import NewSale, SaleRules, unit_price
 
 
 def aliases(spec: Spec) -> dict[str, str]:
@@ -84,6 +85,9 @@ class SaleReader(_ObjectReader):
         }
         if "sale_id" in aliases(spec):  # it may come beside the market's own id, and then it counts
             parsers["sale_id"] = rules.sale_id
+        if rules.quantity_name:
+            parsers[rules.quantity_name] = parser(rules.quantity_name, Column(type="number"))
+        parsers |= {name: check for name, check in rules.statuses.items() if name not in rules.values}
         super().__init__(spec, parsers | rules.values, also_accepted)
         self._parts, self._order = {*parsers}, [*parsers, *rules.values]
 
@@ -99,4 +103,6 @@ class SaleReader(_ObjectReader):
                 raise no_usable_field(spec)
             rules.price(given[spec.price])
         price, day = given[spec.price] or math.nan, given[spec.date] if spec.date else None
+        if pieces := given.get(rules.quantity_name or ""):
+            price = float(unit_price(price, pieces))
         return NewSale(price, day, sale_id, given["prediction_id"], values)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from features.names import Names, plain_name
 from features.spec import Spec
 from features.values.currencies import currency_of
 from features.values.numbers import is_in_unit
-from features.values.parsers import LARGEST, Parser, is_blank, parser, refusal, to_json
+from features.values.parsers import LARGEST, Parser, is_blank, parser, refusal, to_json, truth_of
+from features.values.statuses import SOLD, STATUS, is_among, status_of
 
 LABEL = Column(type="category")
 INFERRED_ID = Column(type="ignore", note="taken as the sale's id")
@@ -48,17 +50,23 @@ class SaleRules:
     def __init__(self, spec: Spec) -> None:
         self.price_name, self.date_name, self.id_name = spec.price, spec.date or "sold_at", spec.sale_id or "sale_id"
         price = spec.columns[spec.price]
-        self._number = parser(spec.price, price.model_copy(update={"unit": spec.currency or price.unit}))
+        self.number = parser(spec.price, price.model_copy(update={"unit": spec.currency or price.unit}))
         self._date = _part(self.date_name, spec.columns[spec.date] if spec.date else Column(type="date"), "date")
         self._id = _part(self.id_name, LABEL, "sale id")
         self.currency_name, self._currency = _currency_column(spec), spec.currency
+        self.quantity_name = next((name for name, each in spec.columns.items() if each.price_is == "total"), None)
+        self.statuses = {
+            name: partial(_require_sold, name, column)
+            for name, column in spec.columns.items()
+            if (column.not_sold or (column.note == STATUS and column.not_sold is None)) and column.type == "ignore"
+        }
         self.prediction_id = _part("prediction_id", LABEL, "prediction id")
         self.values = {name: _stored_value(name, column) for name, column in stored_columns(spec).items()}
 
     def price(self, value: Any) -> float:
         name = self.price_name
         try:
-            price: Any = self._number(value)
+            price: Any = self.number(value)
         except BadInput as error:
             has_digits = any(map(str.isdigit, str(value)))
             raise NotASale(error, "the price cannot be read" if has_digits else "no price") from error
@@ -87,6 +95,22 @@ class SaleRules:
             error = BadInput(f"{self.date_name} is in the future. Record a sale once it has happened.", self.date_name)
             raise NotASale(error, "dated in the future")
         return day
+
+
+def unit_price(total: Any, pieces: Any) -> Any:
+    """Of numbers or arrays."""
+    return np.round(total / np.maximum(pieces, 1), 6)
+
+
+def _require_sold(name: str, column: Column, value: Any) -> None:
+    if column.not_sold is not None:
+        is_sold = not is_among(column.not_sold, value)
+    elif (truth := truth_of(value)) is not None:
+        is_sold = truth == (status_of(name) in (SOLD, None))
+    else:
+        is_sold = status_of(str(value)) in (SOLD, None)
+    if not is_sold:
+        raise refusal(name, value, "says that this is no sale. Withdraw a stored one with DELETE /v1/sales/{sale_id}.")
 
 
 def _currency_column(spec: Spec) -> str | None:

@@ -31,7 +31,7 @@ def audit(
     from audit import page, report, suggestions
     from goingrate.settings import Settings
     from ingest.spec_file import spec_to_learn_by, write_spec
-    from store.sales import load_sales
+    from training.copies import sales_to_learn_from
 
     if html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir():
         raise BadInput(f"--html {html} must end in .html, and be in a folder that exists.")
@@ -39,7 +39,7 @@ def audit(
     proposed = settings.spec.with_name(f"{settings.spec.stem}.suggested.toml")
     with settings.database() as database:
         spec = spec_to_learn_by(settings.spec, database)
-        sales = load_sales(database, spec)
+        sales = sales_to_learn_from(database, spec)
     with progress_bar() as advance:
         found = report.audit(spec, sales, seed, cluster, advance)
         page.write_page(found, html)

@@ -34,12 +34,12 @@ def backtest(
     from features.items import SECONDS_A_DAY
     from goingrate.settings import Settings
     from ingest.spec_file import spec_to_learn_by
-    from store.sales import load_sales
+    from training.copies import sales_to_learn_from
 
     settings = Settings()
     with settings.database() as database:
         spec = spec_to_learn_by(settings.spec, database)
-        sales = load_sales(database, spec)
+        sales = sales_to_learn_from(database, spec)
     first_day = since.replace(tzinfo=UTC).timestamp() / SECONDS_A_DAY if since else None
     with progress_bar() as advance:
         advance("Refitting", 0)

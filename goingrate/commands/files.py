@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from features.errors import BadInput
-from goingrate.output import AsJson, emit, say, table, warn
+from goingrate.output import AsJson, emit, say, show_spec_changes, table, warn
 
 if TYPE_CHECKING:
     from ingest.importing import Imported
@@ -187,6 +187,7 @@ def _show_import(report: "Imported") -> None:
         _show_spec(
             report.new_spec, report.price_column, report.date_column, report.id_column, report.currency, report.notes
         )
+    show_spec_changes(report.spec_changes)
     if not report.files:
         say("The query gave no rows.")
     for file in report.files:
@@ -194,6 +195,7 @@ def _show_import(report: "Imported") -> None:
             "already stored": file.unchanged,
             "corrected": file.corrected,
             "withdrawn or erased earlier": file.withdrawn,
+            "stored ones withdrawn as refunded or not sold": file.refunded,
         }
         others = "".join(f", {count:,} {text}" for text, count in counts.items() if count)
         say(f"{file.file} (import {file.import_id}): {file.added:,} sales added{others}.")

@@ -13,10 +13,13 @@ from goingrate.output import (
     progress_bar,
     say,
     scores_table,
+    show_spec_changes,
     table,
+    warn,
 )
 
 if TYPE_CHECKING:
+    from features.spec import Spec
     from store.registry import Entry
     from training.job import Trained
 
@@ -28,12 +31,23 @@ def train(
 ) -> None:
     """Learn from the stored sales, and promote the model if it is sound. Exits 3 if it is not promoted."""
     from goingrate.settings import Settings
-    from ingest.spec_file import spec_to_learn_by
+    from ingest.spec_file import amend_spec, spec_to_learn_by
     from training import job
+
+    def keep_spec(followed: "Spec") -> None:
+        try:
+            amend_spec(settings.spec, spec, followed)
+        except FileNotFoundError:  # the database has it
+            pass
+        except OSError as error:
+            warn(
+                f"{settings.spec} could not be brought up to date ({error.strerror}), so each training infers it anew."
+            )
 
     settings = Settings()
     with settings.database() as database, progress_bar() as advance:
-        trained = job.train(database, spec_to_learn_by(settings.spec, database), seed, resume, advance)
+        spec = spec_to_learn_by(settings.spec, database)
+        trained = job.train(database, spec, seed, resume, advance, keep_spec)
     emit(trained, as_json, show_training)
     if not trained.promoted:
         raise typer.Exit(ANSWER_IS_NO)
@@ -71,6 +85,9 @@ def rollback(as_json: AsJson = False) -> None:
 def show_training(trained: "Trained") -> None:
     card, version, scores = trained.card, trained.version, trained.card.scores
     which = "the newest" if scores.held_out == "newest" else "a random"
+    show_spec_changes(trained.spec_changes)
+    if trained.copies:
+        say(f"{trained.copies:,} stored rows repeat another sale, and count once.")
     say(f"Learned from {card.sales:,} sales. Scores on {which} {scores.model.sales:,}, while held out:\n")
     scores_table({f"Version {version}": scores.model} | scores.baselines)
     say(HOW_TO_READ_SCORES)

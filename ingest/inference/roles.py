@@ -1,4 +1,4 @@
-"""Which column is the price, and which the date of sale."""
+"""Which column is the date of sale, and which gives the currency."""
 
 import numpy as np
 
@@ -10,10 +10,9 @@ from features.values.parsers import is_blank, quoted
 from features.values.sales import latest_day
 from ingest.files.table import Table, distinct, map_cells
 from ingest.inference import keywords
-from ingest.inference.types import date_share, is_named_as_date, number_of, share
+from ingest.inference.types import FEW, date_share, share
 
 USUAL_NAMES = ("price", "sold_at", "sale_id", "sale_price", "sold_price", "date", "brand", "model", "title")
-_SOLD_FOR = Names(["sold for", "sale amount", "hammer"])
 
 
 def named(table: Table, name: str, option: str) -> str:
@@ -21,30 +20,6 @@ def named(table: Table, name: str, option: str) -> str:
         return column
     hint = did_you_mean(name, table.names) or f" It has: {', '.join(table.names)[:500]}."
     raise BadInput(f"{table.name} has no column {quoted(name)}, which {option} names.{hint}")
-
-
-def plausible_prices(table: Table) -> list[str]:
-    """The columns that could be what an item sold for. A retail price, a cost or an estimate is not one."""
-    free = [name for name in table.names if not (keywords.NOT_THE_SALE(name) or is_named_as_date(name))]
-    sold_for = [name for name in free if keywords.PRICE(name) or _SOLD_FOR.find(name)]
-    amounts = [name for name in free if keywords.AMOUNT(name)]
-    for candidates in (sold_for, amounts):
-        if found := [n for n in candidates if share(table[n], lambda cell: (number_of(cell) or 0) > 0) > 0.05]:
-            return found
-    return []
-
-
-def choose_price(table: Table) -> str:
-    found = plausible_prices(table)
-    if len(found) > 1:
-        listed = " and ".join(map(quoted, found))
-        raise BadInput(f"{table.name}: {listed} could each be the sale price. Name the right one with --price.")
-    if not found:
-        columns = ", ".join(table.names)[:500]
-        raise BadInput(
-            f"{table.name} has no column that is named like a sale price. Name it with --price. It has: {columns}."
-        )
-    return found[0]
 
 
 def choose_date(sales: Table, dates: list[str]) -> str | None:
@@ -64,12 +39,21 @@ def choose_date(sales: Table, dates: list[str]) -> str | None:
     for telling in (keywords.Words("*sold *sale"), keywords.SALE, keywords.DATE, bool):
         found = [name for name in possible if telling(name)]
         found = [name for name in found if len(keywords.words_of(name)) == 1] or found
-        if len(found) == 1:
-            return found[0]
+        if len(found) == 1 or (found and _are_the_same_days(sales, found)):
+            return max(found, key=lambda name: np.sum(~map_cells(sales[name], is_blank, bool)))
         if found:
             listed = " and ".join(map(quoted, found))
             raise BadInput(f"{sales.name}: {listed} could each be the date of sale. Name the right one with --date.")
     return None
+
+
+def _are_the_same_days(sales: Table, names: list[str]) -> bool:
+    """As those of an order and of its payment nearly always are. The earlier column is then as good as any."""
+    days = np.array(
+        [map_cells(sales[n], lambda cell: min(read_date(cell).values(), default=np.nan), float) for n in names]
+    )
+    spreads = np.ptp(days[:, ~np.isnan(days).any(axis=0)], axis=0)
+    return bool(len(spreads) >= FEW and np.mean(spreads <= 1) > 0.9)
 
 
 def currency_column(table: Table) -> str | None:

@@ -50,7 +50,9 @@ def test_every_advised_command_works(run, trained):
     filled = {"FILE": "sales.csv", "URL": "sqlite:///shop.db"}
     # These are printed with values, or are only mentioned.
     endings = {"imports undo": "1", "promote": "1", "predict": "sales.csv -o out.csv"}
-    commands = sorted(advice_in_the_source(), key=lambda command: command == "imports undo")
+    commands = sorted(
+        advice_in_the_source(), key=lambda command: (command == "imports undo", command == "promote", command)
+    )
     assert {"migrate", "train --resume", "import FILE", "imports undo"} <= {*commands}
     for command in commands:
         words = [filled.get(word, word) for word in shlex.split(f"{command} {endings.get(command, '')}")]
