@@ -46,7 +46,7 @@ def may_identify(labels: Array) -> bool:
 
 
 def labels_tell_price(labels: Array, prices: Array, days: Array | None) -> bool:
-    least = LEAST_CORRELATION if may_identify(labels) else 0
+    least, days = (LEAST_CORRELATION, days) if may_identify(labels) else (0, None)
     return _tells_price(labels, prices, _independent(labels, prices, days), lambda label: [label], least)
 
 

@@ -190,7 +190,7 @@ def _decimal(name: str, column: Column, own: Clues, habits: set[str], is_price: 
     mark = (column.decimal if is_price and habit == written else habit) or column.decimal
     if mark is None or (groups_thousands and mark == written):
         read_as = f'was read with "{mark or "."}" as its decimal mark'
-        warn(f"{name} {own.example('either')} {read_as}. If that is wrong, set its decimal in the spec.")
+        warn(f"{name} {own.example('either')} {read_as}. If that is wrong, save the file without marks for thousands.")
     return mark or "."
 
 

@@ -124,7 +124,7 @@ def _side_table(path: Path, lookup: Lookup, spec: Spec) -> list[list[Any]]:
     columns = {name: spec.columns[name] for name in lookup.on}
     columns[lookup.value] = Column(type="number" if value.type == "number" else "category")
     rows = parse_items(table, settle(columns, gather_clues(table, columns, matched), no_warning), matched)
-    if rows.problems:
-        raise BadInput(f"{table.name}, {rows.describe(min(rows.problems))}")
+    if errors := rows.errors:
+        raise BadInput(f"{table.name}, line {table.line(min(errors))}: {errors[min(errors)]}")
     by_row = zip(*(rows.items[name].tolist() for name in wanted), strict=True)
     return [[None if cell != cell else cell for cell in row] for row in by_row]

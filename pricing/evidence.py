@@ -1,4 +1,4 @@
-"""What a range rests on, and what should make its reader careful."""
+"""What a range rests on."""
 
 from typing import Any
 
@@ -10,12 +10,7 @@ from features.items import Array, Items
 from features.values.dates import iso_day
 from pricing.predictor import Priced
 from pricing.scores import Q10, Q50, Q90
-from pricing.seen import MISSING, UNSEEN
 from pricing.version import ModelVersion
-
-FAR = 0.25  # of a number's usual span, beyond either end of it; nearer than that, a new record is no surprise
-STALE_DAYS = 90  # a season without a sale
-_OUTSIDE = UNSEEN + 1
 
 
 class Adjustment(TypedDict):
@@ -56,27 +51,6 @@ def evidence(model: ModelVersion, items: Items, priced: Priced) -> list[Evidence
     ]
 
 
-def warnings(model: ModelVersion, items: Items, priced: Priced) -> list[list[str]]:
-    seen, lookup = model.seen, priced.lookup
-    notes: list[list[str]] = [[] for _ in range(len(items))]
-    doubtful = _doubtful_fields(lookup.missing_or_unseen, lookup.numbers, seen.spans, len(seen.categories))
-    for item, column, kind in doubtful.tolist():
-        name = seen.columns[column]
-        if kind == _OUTSIDE:
-            notes[item].append(f"{name} is far outside the values of past sales, so the range may not hold.")
-        elif kind == MISSING and not (model.spec.columns[name].levels and items[name][item]):
-            notes[item].append(f"{name} is missing, so the range allows for any.")
-        else:
-            notes[item].append(f'{name} "{items[name][item]}" was never seen in training, so the range is wider.')
-    newest = priced.market.last_day
-    for item, day in enumerate(priced.days.tolist()):
-        if day - newest > STALE_DAYS:
-            notes[item].append(
-                f"The newest sale is from {iso_day(newest)}, {day - newest:.0f} days earlier. Add newer sales."
-            )
-    return notes
-
-
 @compiled
 def _finest_groups(
     finest_first: Array, positions: Array, counts: Array, last_days: Array,
@@ -109,20 +83,3 @@ def _adjustments(ranges: Array, frozen: Array) -> Array:
         found[item, 0] = np.round((ranges[item, Q50] / frozen[item, Q50] - 1) * 1e4) / 1e4 + 0.0
         found[item, 1] = np.round(width * 1e3) / 1e3
     return found
-
-
-@compiled
-def _doubtful_fields(missing_or_unseen: Array, numbers: Array, spans: Array, first_number: int) -> Array:
-    """(warnings, 3): the item, the column and the kind of each."""
-    found, count = np.empty((missing_or_unseen.size, 3), np.int64), 0
-    for item in range(missing_or_unseen.shape[1]):
-        for column in range(len(missing_or_unseen)):
-            kind, number = missing_or_unseen[column, item], column - first_number
-            if 0 <= number < len(numbers):
-                least, most, value = spans[number, 0], spans[number, 1], numbers[number, item]
-                if value < least - FAR * (most - least) or value > most + FAR * (most - least):
-                    kind = _OUTSIDE
-            if kind:
-                found[count, 0], found[count, 1], found[count, 2] = item, column, kind
-                count += 1
-    return found[:count]

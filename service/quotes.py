@@ -5,8 +5,9 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from features.items import Items, Value
+from pricing.cautions import warnings
 from pricing.comparables import find_comparables
-from pricing.evidence import evidence, warnings
+from pricing.evidence import evidence
 from pricing.explanation import explain
 from pricing.predictor import Priced, predict
 from service import limits

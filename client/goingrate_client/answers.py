@@ -21,6 +21,7 @@ class Recorded(TypedDict):
     unchanged: int
     corrected: int
     withdrawn: int
+    refunded: int
 
 
 class SkewReport(TypedDict):

@@ -140,7 +140,7 @@ def predict(
     encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
-    """Price a file: its rows in order, with q10, q50 and q90."""
+    """Price a file: it comes back as it is, with q10, q50, q90 and any cautions."""
     _collect_seldom()
     from goingrate.settings import Settings
     from ingest.files.source import Source
@@ -154,9 +154,12 @@ def predict(
         if live is None:
             raise BadInput("There is no live model yet. Run: goingrate train")
         source, edited = Source(file, sheet, encoding, warn), partial(find_spec, settings.spec, database)
-        count = predict_file(live.market, source, output, live.known_columns, edited)
+        count = predict_file(live.market, source, output, edited)
     if count.not_priced:
         warn(f"{count.not_priced:,} not priced; the column not_priced says why. The first is {count.first_problem}")
+    if count.cautions:
+        kinds = "; ".join(f"{kind} ({rows:,})" for kind, rows in count.cautions.items())
+        warn(f"{count.with_cautions:,} priced with a caution, which the column cautions gives: {kinds}.")
     text = f"Priced {count.priced:,} of {count.rows:,} rows with version {live.version}, into {output}."
     emit(asdict(count) | {"model_version": live.version, "file": str(output)}, as_json, lambda _: say(text))
     if not count.priced:

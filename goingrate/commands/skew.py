@@ -33,9 +33,9 @@ def skew(
         if live is None:
             raise BadInput("There is no model to check against. Make one with: goingrate train")
         if file:
-            from ingest.item_rows import read_items
+            from ingest.item_file import read_items
 
-            report = items_report(live.model, live.version, read_items(file, live.model.spec, live.known_columns, note))
+            report = items_report(live.model, live.version, read_items(file, live.model.spec, note))
         else:
             report = logged_report(database, Loaded(live.version, live.model), live.market, last, since)
     emit(report, as_json, _show)

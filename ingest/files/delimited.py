@@ -45,7 +45,7 @@ def read_delimited(name: str, text: Iterator[str], encoding: str, expected: Name
     omits_empty_ends = sum(len(row) < len(header) for _, row in below) > max(2, len(below) / 20)
     require_header(name, header, [row for _, row in below], expected)
     rows = _fitted(chain(below, records), len(header), separator, omits_empty_ends)
-    return Records(header, rows, Layout(head[at][0], separator, spaced, encoding))
+    return Records(header, rows, Layout(head[at][0], 0, separator, spaced, encoding))
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[float, int]:

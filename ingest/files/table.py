@@ -37,6 +37,7 @@ class Layout(NamedTuple):
     """Where a table stands in its file, and how that is written. A format sets only what it has."""
 
     header_line: int = 0
+    first_column: int = 0
     separator: str | None = None
     is_spaced: bool = False  # a space follows each separator
     encoding: str | None = None

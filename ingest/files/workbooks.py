@@ -52,7 +52,7 @@ def read_workbook(source: Source, stream: IO[bytes], expected: Names) -> Records
                 row[column] = cells[top][column]
     like = tuple(sheet.name for sheet in heads if sheet is chosen or known[sheet] >= max(min(known[chosen], 2), 1))
     rows = islice(((line, row[left:]) for line, row in enumerate(cells, 1)), start + 1, None)
-    return Records(headers[chosen][left:], rows, Layout(start + 1, sheet=chosen.name, like_sheets=like))
+    return Records(headers[chosen][left:], rows, Layout(start + 1, left, sheet=chosen.name, like_sheets=like))
 
 
 def load_sheets(source: Source, stream: IO[bytes], with_merges: bool = False) -> list[Any]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -62,7 +62,8 @@ def write_frames(
     suffix = check_target(path)
     with replacing(path, mode) as draft:
         if suffix == ".xlsx":
-            _workbook(draft, header, parts)
+            rows = (row for frame in parts for row in converted_rows(frame, lambda cell: cell))
+            write_sheets(draft, {"Sheet1": chain([header], rows)})
         elif suffix == ".parquet":
             _parquet(draft, parts, types or {})
         elif suffix in (".json", ".jsonl"):
@@ -83,7 +84,7 @@ def _converted(column: "pd.Series[Any]", convert: Callable[[Any], Any]) -> Array
     return np.fromiter(map(convert, np.where(column.isna(), np.array(None), column.to_numpy(object)).tolist()), object)
 
 
-def _rows(frame: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:
+def converted_rows(frame: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:
     return zip(*(_converted(column, convert).tolist() for _, column in frame.items()), strict=True)
 
 
@@ -93,7 +94,7 @@ def _plain(cell: Any) -> Any:
     return plain_number(cell) if isinstance(cell, float) else iso(day_of(cell)) if isinstance(cell, date) else str(cell)
 
 
-def _field(cell: Any) -> str:
+def as_field(cell: Any) -> str:
     if type(cell) is str:
         return "'" + cell if FORMULA.match(cell) else cell
     return number_text(plain_number(cell)) if type(cell) is float else "" if cell is None else str(_plain(cell))
@@ -109,39 +110,46 @@ def _delimited(draft: Path, header: Sequence[str], parts: Iterable[pd.DataFrame]
                 texts = chain(header, *(column.unique() for _, column in frame.select_dtypes(exclude="number").items()))
                 if not all(cell.isascii() for cell in texts if type(cell) is str):
                     file.write("\ufeff")  # or Excel garbles the accents
-                writer.writerow(map(_field, header))
-            writer.writerows(_rows(frame, _field))
+                writer.writerow(map(as_field, header))
+            writer.writerows(converted_rows(frame, as_field))
 
 
 def _json(draft: Path, parts: Iterable[pd.DataFrame], as_list: bool) -> None:
     # DataFrame.to_json keeps 15 decimals at most, and a range in a file has to equal the one over HTTP.
-    lines = (json.dumps(dict(zip(frame, row, strict=True))) for frame in parts for row in _rows(frame, _plain))
+    lines = (json.dumps(dict(zip(frame, row, strict=True))) for frame in parts for row in converted_rows(frame, _plain))
     with draft.open("w", encoding="utf-8") as file:
         file.write("[\n" * as_list + next(lines, ""))
         file.writelines("," * as_list + "\n" + line for line in lines)
         file.write("\n" + "]\n" * as_list)
 
 
-def _workbook(draft: Path, header: Sequence[str], parts: Iterable[pd.DataFrame]) -> None:
+def write_sheets(file: Path | IO[bytes], sheets: Mapping[str, Iterable[Sequence[Any]]]) -> list[str]:
+    """Returns their names, which differ where xlsx does not allow the ones given."""
     import xlsxwriter  # DataFrame.to_excel writes by column, and so would hold the whole sheet in memory
-
-    def cell_of(cell: Any) -> Any:
-        if isinstance(cell, str):
-            if len(cell) > SHEET_CELL:
-                raise BadInput(f"A cell of a workbook holds {SHEET_CELL:,} characters at most. Write a .csv file.")
-            return cell.encode(errors="replace").decode() or None
-        is_naive = isinstance(cell, date) and getattr(cell, "tzinfo", None) is None
-        return cell if is_naive else str(cell) if isinstance(cell, int) and abs(cell) > 1e15 else _plain(cell)
+    from xlsxwriter.exceptions import XlsxInputError
 
     options = {"constant_memory": True, "nan_inf_to_errors": True, "default_date_format": "yyyy-mm-dd"}
-    with xlsxwriter.Workbook(draft, options) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # never a formula or a link
-        sheet.write_row(0, 0, header)
-        for line, row in enumerate((row for frame in parts for row in _rows(frame, cell_of)), 1):
-            if line == SHEET_ROWS:
-                raise BadInput(f"A workbook holds {SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
-            sheet.write_row(line, 0, row)
+    with xlsxwriter.Workbook(file, options) as book:
+        for name, rows in sheets.items():
+            try:
+                sheet = book.add_worksheet(name)
+            except XlsxInputError:
+                sheet = book.add_worksheet()
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # never a formula or a link
+            for line, row in enumerate(rows):
+                if line == SHEET_ROWS:
+                    raise BadInput(f"A workbook holds {SHEET_ROWS:,} rows at most. Write a .csv or .parquet file.")
+                sheet.write_row(line, 0, list(map(_sheet_cell, row)))
+        return [sheet.name for sheet in book.worksheets()]
+
+
+def _sheet_cell(cell: Any) -> Any:
+    if isinstance(cell, str):
+        if len(cell) > SHEET_CELL:
+            raise BadInput(f"A cell of a workbook holds {SHEET_CELL:,} characters at most. Write a .csv file.")
+        return cell.encode(errors="replace").decode() or None
+    is_naive = isinstance(cell, date) and getattr(cell, "tzinfo", None) is None
+    return cell if is_naive else str(cell) if isinstance(cell, int) and abs(cell) > 1e15 else _plain(cell)
 
 
 def _parquet(draft: Path, parts: Iterable[pd.DataFrame], types: Mapping[str, set[type]]) -> None:

@@ -160,7 +160,8 @@ def _with_features(spec: Spec, merged: Spec, items: Items, sales: int) -> Spec:
     """`merged` has the new columns. It gets the user's features and the default ones, as far as they go together."""
     record, defaults = _record(spec), default_features(merged, items)
     deleted = [name for name in defaults if name not in spec.features and _key("features", name) in record]
-    dropped = {source for name in deleted for source in defaults[name].sources} - {*spec.inputs, spec.date}
+    unread = {*spec.item_fields} - {*spec.inputs}
+    dropped = unread & {source for name in deleted for source in defaults[name].sources}
     own = {name: each for name, each in spec.features.items() if not _is_inferred(spec, name, "features")}
     read_by_own = {name: each for name, each in spec.features.items() if any(name in o.sources for o in own.values())}
     fresh = {name: each for name, each in defaults.items() if name not in deleted and not dropped & {*each.sources}}

@@ -47,7 +47,8 @@ NOT_THE_SALE = Words(
     "was guide market present *showroom *suggest *recommend catalog catalogue launch release log drop change "
     "difference predicted compare regular fs wanted *angebot demandé *vraag *挂牌 *原价 *定価 *出品"
 )
-PER = Words("per pro par por sqm sqft psf ppsf *单价 *単価 *단가")
+PER = Words("per pro par por psf ppsf *单价 *単価 *단가")
+AREA = Words("sqm sqft qm m")
 QUANTITY = Words(
     "*quantit qty units pieces pcs *menge *anzahl *stückzahl *cantidad qté aantal antal ilość adet miktar "
     "*количество *数量 *個数 *수량"
@@ -81,12 +82,12 @@ ITEM = Words(
     "*bezeichnung название описание *categor type kind style series edition variant trim material colour color "
     "*farbe couleur size *größe taille condition *商品 *品名 *品牌 *型号 *型番 *ブランド *タイトル *상품"
 )
-NAME = Words("*name nom *nombre nome naam *navn *namn ad adı nazwisko имя фио company *姓名 *氏名 *名前 *이름")
+NAME = Words("*name nom *nombre nome naam *navn *namn ad adı nazwisko имя фио *姓名 *氏名 *名前 *이름")
 PLACE = Words(
     "*address addr street *strasse *adres *direccion indirizzo endereço адрес lat latitude lon lng long longitude gps "
     "coordinates *zip *postcode postal plz block house *地址 *住所 *주소"
 )
-TOWN = Words("city town *stadt ort ville ciudad città cidade город")
+OF_AN_ADDRESS = Words("company city town *stadt ort ville ciudad città cidade город")
 CUSTOMER = Words(
     "*buyer *customer *client *bidder *winner *purchaser *recipient ship shipping shipto bill billing billto soldto "
     "delivery firstname lastname surname fullname *kaufer *kunde *empfanger *liefer *rechnung comprador destinatario "

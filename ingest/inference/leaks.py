@@ -53,8 +53,10 @@ def leaks(
             elif keywords.PRICE(name) and not keywords.NOT_THE_SALE(name) and _are_bands(items.hashes(name), prices):
                 found[name] = "is a band of the price"
     for known, amount in cases:
-        while terms := _terms_of_a_sum(_left(known, found), amount):
-            found |= dict.fromkeys(terms, "adds up with other columns to the price")
+        known = {name: values for name, values in known.items() if not _is_multiple(values, amount, FEWEST)}
+        while terms := _terms_of_a_sum(known, amount):
+            found = dict.fromkeys(terms, "adds up with other columns to the price") | found
+            del known[terms[0]]
     for first, second in combinations(list(_left(numbers, found))[:MOST_COMBINED], 2):
         if found.keys().isdisjoint((first, second)) and _is_multiple(numbers[first] * numbers[second], prices, FEWEST):
             rate = _rate({name: numbers[name] for name in (first, second)}, columns, prices)
@@ -69,6 +71,12 @@ def closeness(values: Array, prices: Array) -> float:
         return 0
     ranks = [np.searchsorted(np.sort(series[given]), series[given]) for series in (values, prices)]
     return abs(float(np.corrcoef(ranks)[0, 1]))
+
+
+def has_odder_cents(values: Array, prices: Array) -> bool:
+    """A fee, a tax or an exchange rate leaves any ending, where people choose round prices."""
+    ours, theirs = (len(np.unique(np.round(amounts % 1, 2))) for amounts in (values, prices))
+    return ours > 4 * theirs + 4
 
 
 def _left(numbers: Mapping[str, Array], found: Mapping[str, str]) -> dict[str, Array]:
@@ -97,7 +105,9 @@ def _is_charge(values: Array, prices: Array) -> bool:
     """Whether it is the price times one of a few rates, to the cent."""
     given = values > 50 * CENT
     values, prices = np.unique(np.c_[values, prices][given], axis=0).T
-    if len(np.unique(values)) < 2 * FEWEST or np.median(values / prices) > 0.5:
+    if len(np.unique(values)) < 2 * FEWEST or (
+        np.median(values / prices) > 0.5 and not has_odder_cents(values, prices)
+    ):
         return False
     fits = np.abs(values - np.outer(values / prices, prices)) <= CENT * (1 + prices / prices[:, None])  # (rates, rows)
     is_left = np.ones(len(values), bool)
@@ -123,9 +133,10 @@ def _terms_of_a_sum(numbers: Mapping[str, Array], prices: Array) -> list[str]:
     sizes = dict(zip(numbers, np.abs(weights[:-1]) * design[:, :-1].std(axis=0), strict=True))
     terms = [name for name in sizes if sizes[name] > 10 * CENT]
     after = [name for name in terms if not _is_known_before(name)] or terms
-    is_total = any(abs(weight - 1) < 0.3 for weight in weights[:-1])  # or else the price is set by a formula
-    largest = sorted(after, key=sizes.__getitem__)[-1:] * is_total
-    return largest and [name for name in after if name in largest or closeness(numbers[name], prices) > 0.5]
+    if len(terms) > 1 and not any(abs(weight - 1) < 0.3 for weight in weights[:-1]):  # a formula sets the price
+        return []
+    largest = sorted(after, key=sizes.__getitem__)[-1:]
+    return largest and largest + [name for name in after if closeness(numbers[name], prices) > 0.5]
 
 
 def _rate(pair: Mapping[str, Array], columns: Mapping[str, Column], prices: Array) -> str:

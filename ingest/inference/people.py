@@ -59,7 +59,7 @@ class _Evidence:
         if column.type in ("category", "text") or column.note == UNIQUE:
             labels, is_name_or_place = (
                 self._labels(name),
-                keywords.NAME(name) or keywords.PLACE(name) or keywords.TOWN(name),
+                keywords.NAME(name) or keywords.PLACE(name) or keywords.OF_AN_ADDRESS(name),
             )
             if keywords.is_of_a_customer(name) and (is_name_or_place or disclosure.may_identify(labels)):
                 return ignored(PERSONAL)

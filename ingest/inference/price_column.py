@@ -12,7 +12,7 @@ from features.values.parsers import quoted, truth_of
 from features.values.statuses import SOLD, amount_in_words
 from ingest.files.table import Cells, Table, distinct, is_empty, map_cells
 from ingest.inference import keywords
-from ingest.inference.leaks import closeness
+from ingest.inference.leaks import closeness, has_odder_cents
 from ingest.inference.types import FEW, date_share, is_named_as_date, number_of, share, text_share
 
 ROWS = 2_000  # that are compared
@@ -74,7 +74,11 @@ def _may_be_money(name: str, cells: Cells) -> bool:
 def _merit(name: str, cells: Cells) -> int:
     """How much a column looks like the price by itself; 0 if it is named as something else."""
     is_a_rate = (keywords.PER(name) or "/" in name) and not (keywords.EACH(name) and "/" not in name)
-    if is_a_rate or any(words(name) for words in (keywords.NOT_THE_SALE, keywords.FROM_THE_PRICE)):
+    if (
+        is_a_rate
+        or keywords.AREA(name)
+        or any(words(name) for words in (keywords.NOT_THE_SALE, keywords.FROM_THE_PRICE))
+    ):
         return 0
     if keywords.CHARGE(name) and not keywords.PRICE(name):
         return 0
@@ -98,10 +102,8 @@ def _is_likelier(one: str, other: str, ours: Array, theirs: Array, merits: dict[
     ours, theirs = ours[both], theirs[both]
     if merits[one] < merits[other] or (keywords.PRICE(one) and keywords.PRICE(other) and says_sold[0]):
         return False
-    # A fee, a tax or an exchange rate leaves odd cents, where people choose round prices.
-    our_endings, their_endings = (len(np.unique(np.round(amounts % 1, 2))) for amounts in (ours, theirs))
-    if max(our_endings, their_endings) > 4 * min(our_endings, their_endings) + 4:
-        return our_endings < their_endings
+    if has_odder_cents(ours, theirs) or has_odder_cents(theirs, ours):
+        return has_odder_cents(theirs, ours)
     # A buyer pays what is asked or less, and then postage or none.
     return bool(np.mean(ours <= theirs) > NEARLY_ALL and 1 - NEARLY_ALL < np.mean(ours == theirs) < NEARLY_ALL)
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from features.items import Array
+from features.names import plain_name
 from ingest.files.table import Cells, Table, are_empty, distinct, is_words
 from ingest.inference import keywords
 from ingest.inference.roles import currency_column
-from ingest.inference.types import date_share, numbers_of, share
+from ingest.inference.types import date_share, number_of, share
 from ingest.lines.statuses import is_status
 
 ORDER_TOTAL = "the total of an order"
@@ -34,13 +35,8 @@ class Orders(NamedTuple):
 
 def find_orders(table: Table) -> Orders | None:
     """None if every row stands alone."""
-    for name in sorted(table.names, key=keywords.is_sale_id, reverse=True):
-        cells = table[name]
-        some = [str(cell).strip() for cell in cells.categories[:50] if str(cell).strip()]
-        if len(cells.categories) < len(table) / MOST_LINES or not all(map(_KEY.fullmatch, some)):
-            continue
-        if keywords.is_of_the_item(name) or date_share(name, cells) > 0.5:
-            continue
+    candidates = [name for name in table.names if _may_be_a_key(name, table[name])]
+    for name in sorted(candidates, key=lambda name: (keywords.is_sale_id(name), _counts_up(table[name])), reverse=True):
         orders = Orders(name, _first_rows(table, name))
         if orders.is_further.any() and (keywords.is_sale_id(name) or _act_as_orders(table, orders)):
             return orders
@@ -48,10 +44,11 @@ def find_orders(table: Table) -> Orders | None:
 
 
 def filled_down(table: Table, orders: Orders) -> Table:
-    """The date, the status and the currency hold for a whole order, but may be written on its first line only."""
+    """An order's number, date, status and currency may be written on its first line only."""
     currency = currency_column(table)
     names = [name for name in table.names if are_empty(table[name])[orders.is_further].all()]
     names = [n for n in names if n == currency or is_status(n, table[n]) or date_share(n, table[n]) > 0.9]
+    names += [orders.key] * (plain_name(orders.key) != "saleid")
     return table.replacing({name: table[name].take(orders.first_rows) for name in names})
 
 
@@ -71,6 +68,22 @@ def summary_rows(table: Table, orders: Orders, prices: Array, pieces: Array) -> 
         if len(telling) >= FEWEST_ORDERS and telling.mean() > 0.8:
             found |= is_there & is_sum
     return np.asarray(found)
+
+
+def _some(cells: Cells) -> list[str]:
+    return [text for cell in cells.categories[:50] if (text := str(cell).strip())]
+
+
+def _may_be_a_key(name: str, cells: Cells) -> bool:
+    if len(cells.categories) < len(cells) / MOST_LINES or not all(map(_KEY.fullmatch, _some(cells))):
+        return False
+    return bool(_some(cells)) and not keywords.is_of_the_item(name) and date_share(name, cells) < 0.5
+
+
+def _counts_up(cells: Cells) -> bool:
+    """Or down, in a file with the newest first."""
+    numbers = [float(re.sub(r"\D", "", text)) for text in _some(cells)]
+    return bool(abs(np.sign(np.diff(numbers)).sum()) >= 0.9 * (len(numbers) - 1))
 
 
 def _first_rows(table: Table, name: str) -> Array:
@@ -93,10 +106,8 @@ def _act_as_orders(table: Table, orders: Orders) -> bool:
         return False
     if any(np.array_equal(are_empty(table[date]), further) for date in _dates(table)):
         return True
-    numbers = numbers_of(table[orders.key])[~further]
-    if len(np.unique(firsts[further])) < FEWEST_ORDERS or (
-        not np.isnan(numbers).all() and abs(np.mean(np.sign(np.diff(numbers)))) < 0.9
-    ):
+    is_a_measure = share(table[orders.key], number_of) > 0.5 and not _counts_up(table[orders.key])
+    if is_a_measure or len(np.unique(firsts[further])) < FEWEST_ORDERS:
         return False
     blanks = (are_empty(table[name]) for name in table.names)
     return any(is_blank[further].all() and is_blank[~further].mean() < 0.5 for is_blank in blanks) or any(

@@ -14,20 +14,22 @@ QUANTITY = "the number of pieces"  # the note on such a column
 # Log odds that a price is a total: from its column's name, at most from each kind of evidence, and enough to decide.
 BY_NAME, MOST_BY_SIZE, MOST_BY_REMAINDERS, ENOUGH = 3.0, 4.0, 12.0, 2.0
 MOST_QUANTITIES = 200  # that differ
+ROWS = 200  # that are compared with other columns
 STEPS = (100_000, 10_000, 1_000, 500, 100, 50, 1)  # in cents, on which prices are set
 
 
 def quantity_column(table: Table, prices: Array | None = None) -> str | None:
-    """By its name or, given the `prices`, by dividing them too well for chance."""
+    """By its name or, given the `prices`, by how it divides them or multiplies into another column."""
     for name in [name for name in table.names if len(table[name].categories) <= MOST_QUANTITIES]:
         cells = table[name]
         if share(cells, lambda cell: (number := number_of(cell)) is not None and number % 1 == 0) < 0.98:
             continue
-        is_mostly_one = prices is not None and share(cells, lambda cell: number_of(cell) == 1) > 0.4
-        if keywords.QUANTITY(name) or (
-            is_mostly_one and _by_remainders(np.asarray(prices), numbers_of(cells)) >= MOST_BY_REMAINDERS
-        ):
+        if keywords.QUANTITY(name):
             return name
+        if prices is not None and share(cells, lambda cell: number_of(cell) == 1) > 0.4:
+            pieces = numbers_of(cells)
+            if _by_remainders(prices, pieces) >= MOST_BY_REMAINDERS or _has_column(table, prices * pieces, pieces > 1):
+                return name
     return None
 
 
@@ -48,9 +50,8 @@ def is_total(table: Table, price: str, quantity: str, prices: Array, pieces: Arr
     """For a table in which some lines have several pieces."""
     is_named = keywords.TOTAL(price) or (keywords.AMOUNT(price) and not keywords.EACH(price))
     odds = (BY_NAME if is_named else -BY_NAME) + _by_remainders(prices, pieces) + _by_size(prices, pieces)
-    others = [numbers_of(table[name]) for name in table.names if name not in (price, quantity)]
     for wanted, answer in ((prices * pieces, False), (prices / pieces, True)):
-        if any(np.mean(np.isclose(other, wanted, atol=0.01)[(pieces > 1) & (prices > 0)]) > 0.8 for other in others):
+        if _has_column(table, wanted, pieces > 1):
             return answer
     if abs(odds) < ENOUGH:
         raise Ambiguous(
@@ -59,6 +60,16 @@ def is_total(table: Table, price: str, quantity: str, prices: Array, pieces: Arr
             quantity,
         )
     return odds > 0
+
+
+def _has_column(table: Table, wanted: Array, rows: Array) -> bool:
+    """Whether one holds these amounts on many of the marked rows. An order's total does where it has one line."""
+    rows = np.flatnonzero(rows & (wanted > 0))[:ROWS]
+    found = (
+        np.isclose(numbers_of(table[name][rows].remove_unused_categories()), wanted[rows], atol=0.01)
+        for name in table.names
+    )
+    return any(each.sum() > len(rows) / 4 and (each.all() or each.sum() >= 5) for each in found)
 
 
 def _by_remainders(prices: Array, pieces: Array) -> float:

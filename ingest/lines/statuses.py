@@ -6,11 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from features.columns import Column
 from features.items import Array
 from features.names import Names
 from features.spec import Spec
 from features.values.parsers import is_blank, truth_of
-from features.values.statuses import REFUNDED, SOLD, UNSOLD, amount_in_words, is_among, is_plainly_cancelled, status_of
+from features.values.statuses import (
+    REFUNDED,
+    SOLD,
+    STATUS,
+    UNSOLD,
+    amount_in_words,
+    is_among,
+    is_plainly_cancelled,
+    status_of,
+)
 from ingest.files.table import Cells, Table, counted, distinct, map_cells
 from ingest.inference import keywords
 from ingest.inference.types import date_share, numbers_of, share
@@ -26,15 +36,18 @@ MOST_STATUSES = 20
 def not_sold(table: Table, price: str, written: Cells, spec: Spec | None) -> dict[int, str]:
     """The reason for each such row. `written` are the price's cells with any words that they had."""
     columns = Names(spec.columns if spec else ())
+    is_negative = numbers_of(table[price]) < 0
     by_column = [np.where(pieces_of(table) < 0, REFUNDED, "")]
     if share(written, amount_in_words):
         by_column.append(map_cells(written, lambda cell: (amount_in_words(cell) or ("",))[0]))
     for name in table.names:
-        own = spec.columns[known].not_sold if spec and (known := columns.find(name)) else None
-        if own is not None:
-            by_column.append(np.where(map_cells(table[name], partial(is_among, own), bool), REFUNDED, ""))
-        elif name != price and is_status(name, table[name]):
+        column = spec.columns[known] if spec and (known := columns.find(name)) else Column(type="ignore")
+        if column.not_sold is not None:
+            by_column.append(np.where(map_cells(table[name], partial(is_among, column.not_sold), bool), REFUNDED, ""))
+        elif name != price and (column.note == STATUS or is_status(name, table[name])):
             by_column.append(_statuses(table, name, price))
+        elif len(table[name].categories) <= MOST_STATUSES and is_negative.any():  # which settles a doubtful word
+            by_column.append(np.where(is_negative & (_statuses(table, name, price) == REFUNDED), REFUNDED, ""))
     return {row: reason for reason in NOT_SOLD for each in by_column for row in np.flatnonzero(each == reason).tolist()}
 
 

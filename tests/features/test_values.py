@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from features.columns import Column
 from features.errors import BadInput
 from features.spec import Spec
+from features.values.dates import iso, read_date
 from features.values.numbers import number_text
 from features.values.parsers import parser, to_json
 from features.values.readers import ItemReader, SaleReader
@@ -188,3 +189,19 @@ def test_stored_values_follow_a_change_of_type():
     np.testing.assert_array_equal(items["Reference"], [7, np.nan])
     np.testing.assert_array_equal(items["photo"], [[1, 2], [np.nan, np.nan]])
     assert items["size_mm"].tolist() == ["38", None]
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2025年3月4日 10時05分", "2025-03-04T10:05:00"),
+        ("2025年3月4日(火) 午後3時5分7秒", "2025-03-04T15:05:07"),
+        ("2025년 3월 4일 오후 3:05", "2025-03-04T15:05:00"),
+        ("4. Mrz 2025", "2025-03-04"),
+        ("4-Fév-25", "2025-02-04"),
+        ("4 aout 2025", "2025-08-04"),
+        ("4 фев 2025", "2025-02-04"),
+    ],
+)
+def test_dates_are_read_as_programs_in_other_languages_write_them(text, moment):
+    assert {iso(day) for day in read_date(text).values()} == {moment}

@@ -5,10 +5,16 @@ import io
 import json
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from features.errors import BadInput
+from features.names import Names
 from ingest.files import reading, source
+from ingest.files.reading import read_table
+from ingest.files.source import Source
+from ingest.files.writing import write_frames
 from tests.markets import watch_frame
 from tests.shops import Shop
 
@@ -143,3 +149,31 @@ def test_lines_are_counted_through_cells_of_several_lines(shop):
 def test_a_label_that_sounds_like_a_total_is_still_a_sale(shop):
     shop.take("condition,year,price\nAverage,2001,10\n" + "Good,2002,20\n" * 5 + "Average,,30\n")
     assert len(shop.sales) == 7
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "cp1254", "cp1253", "cp932"])
+def test_a_code_page_is_told_from_its_words(shop, encoding):
+    words = {"cp1250": "Stříbrná použité", "cp1254": "Kırmızı gümüş", "cp1253": "Μαύρο ρολόι", "cp932": "中古の時計"}
+    shop.take(("item,price\n" + f"{words[encoding]},5\n" * 5).encode(encoding))
+    assert shop.sales[0].values == {"item": words[encoding]}
+
+
+def test_text_in_two_encodings_is_refused_with_the_option(shop):
+    with pytest.raises(BadInput, match="--encoding"):
+        shop.take(b"item,price\n" + "Célune Garçonne,5\n".encode() * 20 + b"new \x80250,7\n")
+
+
+def test_a_file_without_a_header_is_refused_as_such(shop):
+    with pytest.raises(BadInput, match="no header row"):
+        shop.take("".join(LINES))
+
+
+def test_parquet_values_that_python_or_int64_cannot_hold_are_read_and_written(shop):
+    days = pa.array([20_000, 3_000_000], pa.date32())
+    columns = {"item": ["a", "b"], "price": [5, 6], "sold_at": days, "sale_id": pa.array([2**64 - 1, 3], pa.uint64())}
+    pyarrow.parquet.write_table(pa.table(columns), shop.folder / "a.parquet")
+    assert shop.take_files(shop.folder / "a.parquet").files[0].set_aside == {"the date cannot be read": 1}
+    assert shop.sales[0].sale_id == str(2**64 - 1)
+    table = read_table(Source(shop.folder / "a.parquet"), Names([]))
+    write_frames(shop.folder / "b.parquet", table.names, [table.frame])
+    assert pyarrow.parquet.read_table(shop.folder / "b.parquet")["sale_id"][0].as_py() == str(2**64 - 1)

@@ -98,12 +98,16 @@ def test_people_and_places_are_never_shown(infer):
 
 
 def test_two_possible_sale_dates_need_the_option(infer):
-    frame = FRAME.rename(columns={"sold_at": "first date"}).assign(**{"second date": FRAME.sold_at})
+    frame = FRAME.rename(columns={"sold_at": "first date"}).assign(**{"second date": FRAME.sold_at[::-1].tolist()})
     with pytest.raises(BadInput, match="--date"):
         infer(frame)
     assert infer(frame, date="Second Date").date == "second date"
     with pytest.raises(BadInput, match="already exists"):
         infer(FRAME)
+
+
+def test_of_two_dates_that_are_nearly_always_one_day_the_first_serves(infer):
+    assert infer(FRAME.rename(columns={"sold_at": "ordered"}).assign(paid=FRAME.sold_at)).date == "ordered"
 
 
 def test_a_spec_with_any_header_reads_back_equal(infer, tmp_path):

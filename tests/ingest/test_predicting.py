@@ -8,9 +8,9 @@ from features.errors import BadInput
 from features.items import Items
 from features.spec import Spec
 from features.values.readers import ItemReader
-from ingest import item_rows
+from ingest import item_file
 from ingest.files.source import Source
-from ingest.item_rows import read_items
+from ingest.item_file import read_items
 from ingest.predicting import predict_file
 from pricing.predictor import predict
 from service.live import current
@@ -42,26 +42,29 @@ def as_served(live, frame):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_a_file_read_in_parts_gets_exactly_the_ranges_that_its_items_get_as_json(live, shop, monkeypatch, suffix):
-    monkeypatch.setattr(item_rows, "PART", 7)
+    monkeypatch.setattr(item_file, "PART", 7)
     days = pd.to_datetime(FRAME.sold_at).dt.strftime("%d/%m/%Y")  # the first part alone would be ambiguous
     source = shop.save(FRAME.assign(sold_at=days, stock="007").to_csv(index=False, sep=";", decimal=","))
     target = shop.folder / f"out{suffix}"
     predict_file(live.market, Source(source), target)
-    priced = pd.read_csv(target, dtype=str) if suffix == ".csv" else pd.read_parquet(target)
-    assert list(priced) == [*FRAME, "stock", *QUANTILES, "not_priced"]
+    priced = pd.read_csv(target, dtype=str, sep=";") if suffix == ".csv" else pd.read_parquet(target)
+    assert list(priced) == [*FRAME, "stock", *QUANTILES, "not_priced", "cautions"]
     assert (priced.stock == "007").all()
-    np.testing.assert_array_equal(priced[QUANTILES].map(float), as_served(live, FRAME))
+    np.testing.assert_array_equal(
+        priced[QUANTILES].map(lambda cell: float(str(cell).replace(",", "."))), as_served(live, FRAME)
+    )
 
 
 def test_a_row_that_cannot_be_priced_stays_in_place_with_its_reason(live, shop):
-    source, warnings = shop.save("brand,size_mm,q50\nHale,40,1\nHale,large,2\n,,3\nGalt,,4\n"), []
+    source, warnings = shop.save("brand,size_mm,q50\nHale,40,1\nHale,large,2\n,small,5\n,,3\nGalt,,4\n"), []
     count = predict_file(live.market, Source(source, warn=warnings.append), shop.folder / "out.csv")
     priced = pd.read_csv(shop.folder / "out.csv")
-    assert (count.priced, count.not_priced) == (2, 2)
-    assert priced.q50.isna().tolist() == [False, True, True, False]
-    assert priced["q50 2"].tolist() == [1, 2, 3, 4]
-    assert priced.not_priced[1] == 'size_mm "large" is not a number.'
-    assert any('no column "condition"' in warning for warning in warnings)
+    assert (count.priced, count.not_priced) == (3, 2)
+    assert priced.q50.isna().tolist() == [False, False, True, True, False]
+    assert priced["q50 2"].tolist() == [1, 2, 5, 3, 4]
+    assert priced.cautions[1].startswith('size_mm "large" is not a number. It was left out.')
+    assert priced.not_priced[2] == 'size_mm "small" is not a number.'
+    assert any('no column "model" or "reference" or "condition"' in warning for warning in warnings)
     assert read_items(source, live.model.spec)["brand"].tolist() == ["Hale", "Galt"]
 
 
@@ -99,7 +102,7 @@ def test_the_edited_spec_settles_dates_that_the_model_leaves_ambiguous(live, sho
         shop.save("brand,sold_at\nHale,02/01/1970\n"),
     )
     with pytest.raises(BadInput, match="ambiguous"):
-        item_rows.ItemFile(Source(source), spec)
+        item_file.ItemFile(Source(source), spec)
     edited = Spec.from_dict(spec.to_dict() | {"columns": columns | {"sold_at": {"type": "date", "order": "mdy"}}})
-    ((_, read, _),) = item_rows.ItemFile(Source(source), spec, edited=lambda: edited)
-    assert read["sold_at"].tolist() == [31]
+    [rows] = item_file.ItemFile(Source(source), spec, edited=lambda: edited)
+    assert rows.items["sold_at"].tolist() == [31]

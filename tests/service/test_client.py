@@ -24,7 +24,7 @@ def test_every_route_against_a_real_service(shop, model, tmp_path):
         answer = client.predict(ITEM, comparables=2, explain=True)
         assert answer.keys() == Prediction.__annotations__.keys()
         assert client.predict_batch([ITEM])[0]["q50"] == client.predict(ITEM)["q50"] == answer["q50"]
-        assert str(answer["q50"]).encode() in client.predict_file(tmp_path / "stock.csv")
+        assert f",{answer['q50']:.0f},".encode() in client.predict_file(tmp_path / "stock.csv")
 
         for sale_id in ("a/b?c", ".."):
             assert client.record_sales([SALE | {"sale_id": sale_id}]).keys() == Recorded.__annotations__.keys()

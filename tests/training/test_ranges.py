@@ -95,7 +95,7 @@ def test_two_hundred_sales_give_wide_honest_ranges(fitted):
 
 
 def test_too_few_sales_are_refused_with_the_number_needed():
-    with pytest.raises(BadInput, match="There are 99 sales, and at least 100 are needed"):
+    with pytest.raises(BadInput, match="There are 99 sales, and at least 100 sales are needed"):
         learn(SPEC, watch_sales(99, dated=False))
 
 

@@ -27,13 +27,18 @@ export function uploadCard() {
 
 async function priced(file) {
   const reply = await send(`predict/file?${new URLSearchParams({ name: file.name })}`, file);
-  const { rows, priced, not_priced, first_problem, warnings } = JSON.parse(reply.headers.get("X-Priced"));
+  const summary = JSON.parse(reply.headers.get("X-Priced"));
+  const { rows, priced, not_priced, first_problem, with_cautions, warnings } = summary;
   const [ending] = reply.headers.get("Content-Disposition").match(/\.\w+(?="$)/);
   const name = `${file.name.replace(/\.\w+$/, "")}-priced${ending}`;
   const link = el("a", { href: URL.createObjectURL(await reply.blob()), download: name }, name);
   link.click();
   const skipped = not_priced
     ? [`${count(not_priced, "row")} could not be priced; the column not_priced says why. The first is ${first_problem}`]
+    : [];
+  const kinds = Object.entries(summary.cautions).map(([kind, rows]) => `${kind} (${whole(rows)})`);
+  const careful = with_cautions
+    ? [`The column cautions has a word on ${count(with_cautions, "row")}: ${kinds.join("; ")}.`]
     : [];
   return el(
     "div.stack",
@@ -43,6 +48,6 @@ async function priced(file) {
       link,
       ". Its columns q10, q50 and q90 are the low, the going rate and the high.",
     ),
-    cautions([...skipped, ...warnings]),
+    cautions([...warnings, ...skipped, ...careful]),
   );
 }
