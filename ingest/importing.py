@@ -22,7 +22,7 @@ from ingest.inference.first_spec import infer_spec
 from ingest.inference.following import changes, following_file, marked
 from ingest.inference.price_column import choose_price, plausible_prices
 from ingest.inference.roles import USUAL_NAMES, named
-from ingest.inference.types import CONSTANT, UNFILLED
+from ingest.inference.types import CONSTANT, UNFILLED, numbers_of
 from ingest.item_rows import match_columns, names_of
 from ingest.lines.sale_lines import sale_lines
 from ingest.lines.statuses import is_status
@@ -311,7 +311,7 @@ def _match(table: Table, spec: Spec, id_column: str | None, choices: Choices, wa
         warn(f"{table.name} has no column {quoted(name)}, so it is missing for these sales.{did_you_mean(name, new)}")
     for name, column in spec.columns.items():
         was_idle = column.type == "ignore" and column.note in (UNFILLED, CONSTANT) and name in matched
-        if was_idle and not column.store and _varies(table, matched[name]):
+        if was_idle and not column.store and _varies(table, matched[name], matched[spec.price]):
             warn(f"{quoted(name)} is ignored as {column.note}, but varies in {table.name}. Give it a type to store it.")
     if new:
         warn(
@@ -321,8 +321,10 @@ def _match(table: Table, spec: Spec, id_column: str | None, choices: Choices, wa
     return matched
 
 
-def _varies(table: Table, name: str) -> bool:
-    cells = table[name][np.delete(np.arange(len(table)), list(table.faults))].remove_unused_categories()
+def _varies(table: Table, name: str, price: str) -> bool:
+    """Among the rows that are sales."""
+    sold = np.setdiff1d(np.flatnonzero(numbers_of(table[price]) > 0), list(table.faults))
+    cells = table[name][sold].remove_unused_categories()
     return sum(not is_empty(cell) for cell in distinct(cells)) > 1 and not is_status(name, cells)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+import tomlkit.items
 
 from features.columns import Column
 from features.errors import BadInput
@@ -80,19 +81,21 @@ def amend_spec(path: Path, before: Spec, after: Spec) -> None:
         if now.get(setting) != then.get(setting):
             document[setting] = now[setting]
     if now.get("inferred") != then.get("inferred"):
-        document["inferred"] = tomlkit.parse(_line("inferred", now["inferred"]))["inferred"]
+        document["inferred"] = _parsed_line("inferred", now["inferred"])
     for name in [name for name, line in now["columns"].items() if line != then["columns"].get(name)]:
-        old, line = then["columns"].get(name, {}), document["columns"].setdefault(name, tomlkit.inline_table())
-        for setting in old.keys() - now["columns"][name].keys():
-            del line[setting]
-        line.update({key: value for key, value in now["columns"][name].items() if value != old.get(key)})
+        if isinstance(section := document["columns"].get(name), tomlkit.items.Table):  # it may hold comments
+            for setting in section.keys() - now["columns"][name].keys():
+                del section[setting]
+            section.update(now["columns"][name])
+        else:
+            document["columns"][name] = _parsed_line(name, now["columns"][name])
     if now["features"] != then["features"]:
         features = document.setdefault("features", tomlkit.table())
         lines = {name: features[name] for name in then["features"]}  # with their comments; their order matters
         features.clear()
         for name, line in now["features"].items():
             is_same = line == then["features"].get(name)
-            features[name] = lines[name] if is_same else tomlkit.parse(_line(name, line))[name]
+            features[name] = lines[name] if is_same else _parsed_line(name, line)
     _save(path, tomlkit.dumps(document))
 
 
@@ -106,6 +109,10 @@ def _line(name: str, settings: dict[str, Any]) -> str:
         f"{key} = {tomlkit.item(_short(key, value)).as_string()}" for key, value in settings.items() if key != "rows"
     )
     return f"{tomlkit.key(name).as_string()} = {{ {', '.join(pairs)} }}"
+
+
+def _parsed_line(name: str, settings: dict[str, Any]) -> Any:
+    return tomlkit.parse(_line(name, settings) + "\n")[name]
 
 
 def _short(setting: str, value: Any) -> Any:

@@ -23,11 +23,12 @@ from ingest.inference.price_column import is_flag
 from ingest.inference.roles import choose_date, currency_column, named
 from ingest.inference.types import UNFILLED, ignored, infer_column, numbers_of
 from ingest.item_rows import parse_cells, parse_items
-from ingest.lines.orders import Orders, find_orders
+from ingest.lines.orders import Orders, find_orders, order_columns
 from ingest.lines.quantities import QUANTITY, pieces_of, quantity_column
 from ingest.lines.statuses import is_status
 
 SAMPLE = 20_000  # rows
+SOON_AFTER = 30  # days
 
 
 def infer_spec(
@@ -35,13 +36,13 @@ def infer_spec(
 ) -> Spec:
     """From `sale_lines`. How the columns are written is left unset: that takes every row, not a sample."""
     statuses = [name for name in table.names if name != price and is_status(name, table[name])]
-    orders = find_orders(table := table.without(table.faults))
-    amounts, rng = numbers_of(table[price]), np.random.default_rng(0)
-    rows = np.flatnonzero(amounts > 0)
-    if not len(rows) or is_flag(table[price]):
+    sold = np.setdiff1d(np.flatnonzero(numbers_of(table[price]) > 0), list(table.faults))
+    if not len(sold) or is_flag(table[price]):
         raise BadInput(f'{table.name}: the column "{price}" holds no price. Name the right one with --price.')
-    rows = np.sort(rng.choice(rows, SAMPLE, replace=False)) if len(rows) > SAMPLE else rows
-    sample, quantity = table.take(rows), quantity_column(table, amounts)
+    table, rng = table.take(sold) if len(sold) < len(table) else table, np.random.default_rng(0)
+    rows = np.sort(rng.choice(len(table), min(SAMPLE, len(table)), replace=False))
+    sample, orders, amounts = table.take(rows), find_orders(table), numbers_of(table[price])
+    quantity = quantity_column(table, amounts)
 
     columns = {name: infer_column(name, sample[name], _distinct_share(table[name])) for name in table.names}
     blank = {name for name, written in zip(columns, table.header, strict=True) if not written.strip()}
@@ -71,14 +72,14 @@ def infer_spec(
     columns |= {
         name: ignored(why) for name, why in leaks(described, items.take(priced), prices[priced], totals=totals).items()
     }
-    for name in set(dates) - {date} if date else ():
-        if name in spec.fields and np.mean(items[name] > items[date or ""] + 1) > 0.5:
-            columns[name] = columns[name].model_copy(
-                update={"note": "mostly after the sale; if not known before, ignore it"}
-            )
+    for name in [name for name in dates if date and name in described]:
+        columns[name] = _beside_the_sale(columns[name], items[name] - items[date or ""])
     occasions = items[date] if date else orders.first_rows[rows] if orders else None
     of_the_item = {name: column for name, column in columns.items() if name not in (price, date, sale_id)}
     columns |= without_people(of_the_item, sample, amounts[rows], occasions)
+    for name in order_columns(table, orders) if orders else ():
+        if name in of_the_item and (columns[name].type != "ignore" or columns[name].store):
+            columns[name] = ignored("is about the order, not the item")
     categories = [name for name in described if columns[name].type == "category"]
     for name, parent in parents(items.take(rng.permutation(len(items))), categories).items():
         columns[name] = columns[name].model_copy(update={"within": parent})
@@ -96,6 +97,19 @@ def provisional(sample: Table, spec: Spec) -> Spec:
         except Ambiguous as error:
             name = error.field or ""
             columns[name] = columns[name].model_copy(update={"decimal": ".", "order": clues.pop(name).orders()[0]})
+
+
+def _beside_the_sale(column: Column, days_later: Array) -> Column:
+    """Another date: that of paying or posting says nothing, while the end of a warranty may."""
+    days_later = days_later[~np.isnan(days_later)]
+    if np.sum((days_later >= -1) & (days_later <= SOON_AFTER)) > 0.9 * len(days_later):
+        return ignored("is the date of sale again, or follows it")
+    is_later = np.sum(days_later > 1) > len(days_later) / 2
+    return (
+        column.model_copy(update={"note": "mostly after the sale; if not known before, ignore it"})
+        if is_later
+        else column
+    )
 
 
 def _totals(prices: Array, pieces: Array, orders: Orders | None) -> list[Array]:

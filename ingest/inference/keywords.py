@@ -119,7 +119,7 @@ _STATUS = Words(
     "*状态 *状況 *状態 *結果 *结果 *ステータス *상태"
 )
 _OF_A_DEAL = Words("payment financial fulfillment fulfilment delivery shipping auction lot listing lineitem del la du")
-BESIDE_A_STATUS = Words("is was has item out at on date time amount total value flag de am le")
+BESIDE_A_STATUS = Words("is was has item out at on date time amount total value flag to by buyer customer de am le")
 _ID = Words("id uuid guid no nr num number # ref reference code key nummer numero номер")
 
 

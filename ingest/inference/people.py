@@ -9,7 +9,9 @@ import numpy as np
 from features import disclosure
 from features.columns import Column
 from features.items import Array
-from ingest.files.table import Table, distinct, is_empty, map_cells
+from features.values.parsers import truth_of
+from features.values.statuses import status_of
+from ingest.files.table import Table, distinct, is_empty, is_words, map_cells
 from ingest.inference import keywords
 from ingest.inference.types import (
     CONSTANT,
@@ -44,8 +46,10 @@ def without_people(columns: Mapping[str, Column], sales: Table, prices: Array, d
         is_related = in_address or not their_words.isdisjoint(keywords.words_of(name))
         if is_related and name not in people and evidence.may_be_part_of_an_address(name, column):
             judged[name] = ignored(SAYS_NOTHING)
-        else:
-            in_address = name in people and (in_address or evidence.is_street(name))
+        elif name in people:
+            in_address = in_address or evidence.is_street(name)
+        elif column.type != "ignore":
+            in_address = False
     return judged
 
 
@@ -65,11 +69,8 @@ class _Evidence:
                 return ignored(PERSONAL)
             if disclosure.may_identify(labels) and not (keywords.is_of_the_item(name) or self._tells_price(name)):
                 return ignored(SAYS_NOTHING)
-        if column.note in (UNIQUE, CONSTANT):  # it may be of use once the history has grown
-            is_anyones = keywords.is_of_a_person(name) or (
-                column.note == CONSTANT and not keywords.is_of_the_item(name)
-            )
-            return column.model_copy(update={"store": not is_anyones})
+        if column.note == UNIQUE or (column.note == CONSTANT and self._names_goods(name)):  # of use as history grows
+            return column.model_copy(update={"store": not keywords.is_of_a_person(name)})
         if column.type == "number" and disclosure.are_long_codes(numbers_of(self.sales[name])):
             return ignored(SAYS_NOTHING)
         return column.model_copy(update={"show": self._is_fit_to_show(name, column)})
@@ -88,6 +89,14 @@ class _Evidence:
             if not is_postcode or np.nanmax(numbers_of(self.sales[name])) < 2100:
                 return False
         return not self._tells_price(name)
+
+    def _names_goods(self, name: str) -> bool:
+        """As the brand does in a file of one brand."""
+        cell = self.sales[name][0]
+        is_of_the_deal = (
+            keywords.SALE(name) or keywords.LATER(name) or status_of(str(cell)) or truth_of(cell) is not None
+        )
+        return keywords.is_of_the_item(name) and is_words(cell) and not is_of_the_deal
 
     def _is_fit_to_show(self, name: str, column: Column) -> bool:
         """Free text may name anyone."""

@@ -52,6 +52,12 @@ def filled_down(table: Table, orders: Orders) -> Table:
     return table.replacing({name: table[name].take(orders.first_rows) for name in names})
 
 
+def order_columns(table: Table, orders: Orders) -> list[str]:
+    """Those that further lines leave blank, more surely than chance would."""
+    further, filled = orders.is_further, {name: ~are_empty(table[name]) for name in table.names}
+    return [name for name, own in filled.items() if not own[further].any() and own[~further].mean() * further.sum() > 6]
+
+
 def summary_rows(table: Table, orders: Orders, prices: Array, pieces: Array) -> Array:
     """(rows,) whether each sums up an order's other rows: it names no item, or it is where such sums always are."""
     naming = [name for name in table.names if share(table[name], is_words) > 0.5 and _varies(table[name], orders)]

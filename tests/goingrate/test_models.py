@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -96,3 +97,14 @@ def test_postgresql_is_restored_from_a_dump(postgres_url, model, tmp_path):
         restore = ["pg_restore", "--no-owner", "--single-transaction", f"--dbname={empty}", tmp_path / "dump"]
         subprocess.run(restore, check=True)
         assert_restored(database, empty)
+
+
+@pytest.mark.slow
+def test_training_says_how_the_spec_has_followed_the_history_and_writes_it(run):
+    frame = watch_frame(600)
+    frame.drop_duplicates("reference").head(60).to_csv("first.csv", index=False)
+    frame.to_csv("all.csv", index=False)
+    assert [run("import", name)[0] for name in ("first.csv", "all.csv")] == [0, 0]
+    assert "reference is now read, as a category" in run("train")[1]
+    assert "reference_median_sold" in Path("goingrate.toml").read_text()
+    assert "The spec has changed" not in run("train")[1]

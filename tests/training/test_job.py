@@ -12,7 +12,9 @@ from store.database import open_database
 from store.sales import undo_imports
 from store.specs import last_spec
 from tests.markets import watch_frame, watch_spec
+from tests.shops import Shop
 from tests.store.shop import damage, later_frame, record
+from training import job
 from training.job import HELD, OVERTAKEN, train
 
 pytestmark = pytest.mark.slow
@@ -154,3 +156,15 @@ def test_a_training_killed_while_it_writes_leaves_the_registry_sound(database, d
 def test_training_replaces_a_live_model_that_does_not_load(trained):
     damage(trained, 1)
     assert train(trained, SPEC).live_version == 2
+
+
+def test_if_the_spec_that_follows_the_history_does_worse_the_old_one_is_trained(tmp_path, monkeypatch):
+    shop, frame = Shop(tmp_path), watch_frame(900)
+    shop.take(frame.head(400))
+    poor = shop.spec.with_features({"size_mm": shop.spec.features["size_mm"]})
+    with shop.database() as database:
+        job.train(database, shop.spec)
+        shop.take(frame)
+        monkeypatch.setattr(job, "following_history", lambda spec, database: poor)
+        trained = job.train(database, shop.spec)
+    assert (trained.promoted, trained.card.sales, trained.spec_changes) == (True, 900, [])
