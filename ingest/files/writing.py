@@ -11,7 +11,6 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 
 from features.errors import BadInput
@@ -79,9 +78,8 @@ def cell_types(cells: Cells) -> set[type]:
 
 
 def _converted(column: "pd.Series[Any]", convert: Callable[[Any], Any]) -> Array:
-    if isinstance(column.array, pd.Categorical):
-        return map_cells(column.array, convert)
-    return np.fromiter(map(convert, np.where(column.isna(), np.array(None), column.to_numpy(object)).tolist()), object)
+    """Each distinct value is converted once."""
+    return map_cells(column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column), convert)
 
 
 def converted_rows(frame: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[Sequence[Any]]:
