@@ -50,7 +50,7 @@ class Client:
 
     def predict_file(self, path: str | Path) -> bytes:
         """The file's content with q10, q50 and q90 added."""
-        query = {"name": f"items{Path(path).suffix}"}
+        query = {"name": Path(path).name}
         return self._send("POST", "/v1/predict/file", params=query, content=Path(path).read_bytes()).content
 
     def record_sales(self, sales: Iterable[Item]) -> Recorded:
