@@ -1,5 +1,6 @@
 """One fit, and every measure of its features and columns."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ def measure(trial: Trial) -> Measured:
     spec, earlier, held_out = trial.spec, trial.earlier, trial.held_out
     fit = fit_model(spec, earlier, trial.seed)
     model, rows, rng = fit.model, fit.rows, np.random.default_rng([trial.seed, len(earlier), 1])
+    earlier, held_out = fit.sales, replace(held_out, items=model.match(held_out.items).items)
     once, repeatedly = Shuffler(model, 1, rng), Shuffler(model, trial.repeats, rng)
     prices, new_prices, frozen = np.log(earlier.prices), np.log(held_out.prices), model.frozen(held_out.items)
     real = rng.permutation(np.flatnonzero(rows.is_real))

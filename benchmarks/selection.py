@@ -32,7 +32,7 @@ def planted(rows: int, noise: int, seed: int) -> tuple[Spec, Sales, set[str]]:
     items = Items({str(name): columns[name].astype(float) for name in rng.permutation(list(columns))}, rows)
     prices = np.exp(5 + np.array(EFFECTS) @ real + rng.normal(0, 0.3, rows))
     spec = Spec(price="price", columns={name: Column(type="number") for name in (*items.columns, "price")})
-    sales = Sales(items, prices, np.zeros(rows), np.arange(rows) + 1, np.ones(rows, np.int64))
+    sales = Sales(items, prices, np.zeros(rows), np.arange(rows) + 1, np.ones(rows, np.int64), np.full(rows, None))
     return spec.with_features(default_features(spec, items)), sales, relevant
 
 

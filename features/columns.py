@@ -16,12 +16,16 @@ class Column(BaseModel):
     flag: tuple[str, str] | None = None  # a column of no and yes: its own two spellings, which stand for any other
     size: int | None = None  # of a vector
     within: str | None = None  # the category that this one nests in, as a model does in a brand
+    aliases: dict[str, str] = {}  # other names for its labels, as in { JLC = "Jaeger-LeCoultre" }
     effect: Literal["increasing", "decreasing"] | None = None  # on the price, as the value rises
     show: bool = False  # may appear in comparables
     store: bool = False  # keep an ignored column in the database
     not_sold: tuple[str, ...] | None = None  # the values that make a row no sale; unset, the usual words do
     price_is: Literal["each", "total"] | None = None  # on a column of quantities: whether the price is of all of them
     note: str | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.levels, self.size, self.effect))  # `aliases` has no hash
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -32,3 +36,6 @@ class Column(BaseModel):
         if self.effect and self.type not in ("number", "grade", "date"):
             raise ValueError('only a number, grade or date can have an effect; give it type = "grade" and its levels')
         return self
+
+
+QUERY_COLUMN = Column(type="text", note="the item in one line")

@@ -4,6 +4,7 @@ The test is leave-one-out target encoding: each sale's price is predicted from t
 its words, and the prediction has to correlate with the price by more than chance would. It needs no language.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable
 
@@ -96,9 +97,13 @@ def _tells_price(
     }
     token = np.array([code for text in texts for code in tokens[text]], np.int64)
     row = np.repeat(np.arange(len(texts)), [len(tokens[text]) for text in texts])
-    in_order = np.sort(prices[rows])
-    ranks = in_order.searchsorted(prices[rows]) + in_order.searchsorted(prices[rows], "right") - len(rows)  # centred
+    return held_out_correlation(token, row, prices[rows]) > max(least, BY_CHANCE / math.sqrt(len(rows) or 1))
+
+
+def held_out_correlation(token: Array, row: Array, prices: Array) -> float:
+    """Of the prices' ranks with their predictions. The first two are (entries,): each token that each row has."""
+    in_order = np.sort(prices)
+    ranks = in_order.searchsorted(prices) + in_order.searchsorted(prices, "right") - len(prices)  # centred
     others = (np.bincount(token, ranks[row])[token] - ranks[row]) / (np.bincount(token)[token] - 1 + SHRINKAGE)
-    predicted = np.bincount(row, others, len(texts))
-    correlation = predicted @ ranks / (np.linalg.norm(predicted) * np.linalg.norm(ranks) or 1)
-    return bool(correlation > max(least, BY_CHANCE / np.sqrt(len(rows) or 1)))
+    predicted = np.bincount(row, others, len(prices))
+    return float(predicted @ ranks / (np.linalg.norm(predicted) * np.linalg.norm(ranks) or 1))

@@ -121,9 +121,12 @@ class Items:
         taken._hashes = {name: read_only(hashes[rows]) for name, hashes in self._hashes.copy().items()}
         return taken
 
-    def replacing(self, columns: Mapping[str, Array]) -> Self:
-        replaced = type(self)({**self._columns, **columns}, self._size)
-        replaced._hashes = {name: hashes for name, hashes in self._hashes.copy().items() if name not in columns}
+    def replacing(self, columns: Mapping[str, Array], hashes: Iterable[tuple[str, Array]] = ()) -> Self:
+        """`hashes` are any that the caller has already, of the columns as they will be."""
+        replaced = type(self)(columns, self._size)
+        replaced._columns = self._columns | replaced._columns
+        replaced._hashes = {name: own for name, own in self._hashes.copy().items() if name not in columns}
+        replaced._hashes.update(hashes)
         return replaced
 
     def leaving_out(self, masks: Iterable[tuple[str, Array]]) -> Self:
@@ -144,21 +147,24 @@ class Sales:
     days: Array  # when each sold or, in a market without dates, when it was recorded
     ids: Array  # the store's row numbers, which rise and are never reused
     imports: Array  # the import or HTTP batch that first supplied each
+    sale_ids: Array  # the user's own, or None
 
     @classmethod
     def unstored(cls, items: Items, prices: Array, days: Array) -> Self:
-        return cls(items, prices, days, ids=np.zeros(len(items), np.int64), imports=np.zeros(len(items), np.int64))
+        zeros = np.zeros(len(items), np.int64)
+        return cls(items, prices, days, zeros, zeros, np.full(len(items), None))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        arrays = zip(*((part.prices, part.days, part.ids, part.imports) for part in parts), strict=True)
+        arrays = zip(*((part.prices, part.days, part.ids, part.imports, part.sale_ids) for part in parts), strict=True)
         return cls(Items.join([part.items for part in parts]), *map(np.concatenate, arrays))
 
     def __len__(self) -> int:
         return len(self.prices)
 
     def take(self, rows: Array | slice) -> Self:
-        return type(self)(self.items.take(rows), self.prices[rows], self.days[rows], self.ids[rows], self.imports[rows])
+        arrays = self.prices, self.days, self.ids, self.imports, self.sale_ids
+        return type(self)(self.items.take(rows), *(each[rows] for each in arrays))
 
     def thinned(self, most: int) -> Self:
         """At most this many, evenly spaced."""

@@ -1,5 +1,6 @@
 """Column names as people type them, and the one rule by which they are matched."""
 
+import re
 import unicodedata
 from collections.abc import Container, Iterable
 from difflib import get_close_matches
@@ -14,7 +15,7 @@ def plain_name(name: str) -> str:
 
 
 def without_accents(name: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKD", name) if not "\u0300" <= c <= "\u036f")
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
 
 
 @lru_cache(maxsize=4096)

@@ -7,10 +7,12 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, ValidationError, model_validator
 
 import features.kinds  # noqa: F401  (registers every kind)
-from features.columns import Column
+from features.columns import QUERY_COLUMN, Column
 from features.errors import BadInput
 from features.feature import Feature
-from features.names import did_you_mean, plain_name
+from features.names import Names, did_you_mean, plain_name
+
+QUERY = "query"  # an item in one line of free text, unless the user has a column of that name
 
 
 def _as_its_kind(settings: Any) -> Any:
@@ -77,6 +79,15 @@ class Spec(BaseModel):
         }
 
     @cached_property
+    def takes_query(self) -> bool:
+        return Names(self.columns).find(QUERY) is None
+
+    @cached_property
+    def readable(self) -> dict[str, Column]:
+        """All that may be said of an item: its fields, and a query."""
+        return self.fields | ({QUERY: QUERY_COLUMN} if self.takes_query else {})
+
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The fields that some feature reads, but for the date."""
         read = {column for name in self.features for column in self.columns_of(name)}
@@ -91,6 +102,13 @@ class Spec(BaseModel):
     def item_fields(self) -> tuple[str, ...]:
         """The fields that say what an item is: all but the date."""
         return tuple(name for name in self.fields if name != self.date)
+
+    def lineage(self, name: str) -> list[str]:
+        """A column, then each coarser one that it nests in."""
+        line = [name]
+        while (parent := self.columns[line[-1]].within) in self.fields and parent not in line:
+            line.append(parent)
+        return line
 
     def columns_of(self, feature: str) -> tuple[str, ...]:
         """The columns behind a feature, through any features that it reads."""

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from features.names import Names, plain_name
-from features.spec import Spec
+from features.spec import QUERY, Spec
 from features.values.dates import iso
 from features.values.numbers import plain_number
 from features.values.sales import stored_columns
@@ -19,7 +19,10 @@ def export_sales(database: Database, spec: Spec, target: Path) -> int:
     """Returns the number of sales."""
     check_target(target)
     sale_id, iso_date = spec.sale_id or "sale_id", cache(iso)
-    header = [*spec.columns, *(name for name in (sale_id, "prediction_id") if Names(spec.columns).find(name) is None)]
+    header = [
+        *spec.columns,
+        *(name for name in (sale_id, "prediction_id", QUERY) if Names(spec.columns).find(name) is None),
+    ]
     keys = list(map(plain_name, header))
     parts = list(map(plain_name, (spec.price, spec.date or "", sale_id, "prediction_id")))
 

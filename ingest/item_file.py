@@ -11,7 +11,7 @@ import numpy as np
 from features.errors import BadInput
 from features.items import Items
 from features.names import Names
-from features.spec import Spec
+from features.spec import QUERY, Spec
 from features.values.parsers import quoted
 from features.values.readers import no_usable_field
 from ingest.conventions import Ambiguous, Clues, filled_in, gather_clues, settle
@@ -47,12 +47,12 @@ class ItemFile:
                 self.types[name] |= cell_types(table[name])
         self._only_part = table if part == 0 else None
         try:
-            self._columns = settle(spec.fields, clues, source.warn)
+            self._columns = settle(spec.readable, clues, source.warn)
         except Ambiguous as error:
             if source.uploaded_as:
                 remedy = "Write dates as 2024-01-31, and numbers without a mark for thousands."
                 raise BadInput(f"{error.problem} {remedy}", error.field) from error
-            self._columns = settle(filled_in(spec.fields, (edited() or spec).columns), clues, source.warn)
+            self._columns = settle(filled_in(spec.readable, (edited() or spec).columns), clues, source.warn)
 
     def _match(self, table: Table, near: Near | None) -> None:
         spec, matched = self._spec, match_columns(table, self._spec)
@@ -60,28 +60,28 @@ class ItemFile:
         unused = [name for name in table.names if name not in matched.values()]
         self._near = near(table, lacking, unused) if near and lacking and unused else {}
         self._matched = matched | self._near
-        if not any(name in self._matched for name in spec.item_fields):
+        if not any(name in self._matched for name in spec.readable if name != spec.date):
             found, wanted = ", ".join(table.names), ", ".join(spec.fields)
             raise BadInput(f"{table.name} has none of the model's columns ({wanted}). It has: {found[:300]}.")
 
     def notes(self, passed_over: Iterable[str] = (), names_sheet: bool = False) -> Iterator[str]:
         """On the columns: those that are not used, those taken for another, and those that it lacks."""
         spec, place = self._spec, f"{self._source.name}{f', sheet {self.layout.sheet}' * names_sheet}"
-        used = {*(self._matched.get(name or "") for name in (*spec.inputs, spec.date, spec.price)), *passed_over}
+        used = {*(self._matched.get(name or "") for name in (*spec.inputs, spec.date, spec.price, QUERY)), *passed_over}
         if unused := [name for name, types in self.types.items() if name not in used and types]:
             yield f"{place}: these columns were not used: {', '.join(map(quoted, unused))}."
         if taken := [f"{quoted(theirs)} was read as {name}" for name, theirs in self._near.items()]:
             yield f"{place}: {', '.join(taken)}."
         if lacking := [quoted(name) for name in spec.inputs if name not in self._matched]:
             advice = " If another column has it, give that one this name." * bool(unused)
-            yield f"{place} has no column {' or '.join(lacking)}, so it is missing for every row.{advice}"
+            yield f"{place} has no column {' or '.join(lacking)}, so it is missing unless it can be worked out.{advice}"
 
     def __iter__(self) -> Iterator[ItemRows]:
         spec = self._spec
         again = read_tables(replace(self._source, warn=no_warning), Names(names_of(spec)), PART)
         for table in [self._only_part] if self._only_part else again:
             rows = parse_items(table, self._columns, self._matched)
-            is_bare = np.logical_and.reduce([rows.items.missing(name) for name in spec.item_fields])
+            is_bare = np.logical_and.reduce([rows.items.missing(name) for name in spec.readable if name != spec.date])
             errors, nothing = rows.errors, str(no_usable_field(spec))
             bare = {row: errors.get(row, nothing) for row in np.flatnonzero(is_bare).tolist()}
             yield rows._replace(problems=bare | table.faults)

@@ -9,7 +9,7 @@ from features.columns import Column
 from features.errors import BadInput
 from features.items import Array, Items, column_array
 from features.names import Names
-from features.spec import Spec
+from features.spec import QUERY, Spec
 from features.values.parsers import parser
 from features.values.readers import aliases
 from ingest.files.table import Cells, Table, as_cells, distinct
@@ -57,7 +57,7 @@ def parse_cells(cells: Cells, parse: Callable[[Any], Any]) -> Parsed:
 
 
 def names_of(spec: Spec) -> list[str]:
-    return [*spec.columns, *aliases(spec)]
+    return [*spec.columns, *aliases(spec), *[QUERY] * spec.takes_query]
 
 
 def match_columns(table: Table, spec: Spec) -> dict[str, str]:

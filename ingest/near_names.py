@@ -42,7 +42,7 @@ def _score(model: Model, sample: Table, name: str, theirs: str) -> float:
         _likeness(name, theirs, model.spec.columns[name].unit),
     )
     if column.type in ("category", "grade"):
-        items = parse_items(sample, model.spec.fields, {name: theirs}).items
+        items = model.match(parse_items(sample, model.spec.fields, {name: theirs}).items).items
         is_known = seen.look_up(model.spec, items).missing_or_unseen[seen.columns.index(name)] == GIVEN
         known = is_known.sum() / max(np.sum(~items.missing(name)), 1)
         is_telling = known >= MOST and sum(map(is_words, set(items[name][is_known]))) >= FEWEST_LABELS

@@ -16,7 +16,7 @@ from ingest.files.table import as_cells, unique_names
 from ingest.files.writing import check_target, write_frames
 from ingest.item_file import ItemFile
 from ingest.near_names import near_columns
-from ingest.priced_rows import ADDED, CAUTIONS, NOT_PRICED, FileSummary, priced_rows
+from ingest.priced_rows import ADDED, CAUTIONS, MATCHED, NOT_PRICED, FileSummary, priced_rows
 from pricing.market import Market
 
 SHEET = "sheet"  # the column that tells them apart, where several go into one table
@@ -84,7 +84,9 @@ def _convert(market: Market, files: Sequence[ItemFile], target: Path, summary: F
         [file], renamed = files, _renamed(files[0])
         header = [renamed.get(at, written) for at, written in enumerate(file.header)]
         types = {renamed.get(at, name): kinds for at, (name, kinds) in enumerate(file.types.items())}
-        return write_frames(target, [*header, *ADDED], frames(file), types | {NOT_PRICED: {str}, CAUTIONS: {str}})
+        return write_frames(
+            target, [*header, *ADDED], frames(file), types | {NOT_PRICED: {str}, CAUTIONS: {str}, MATCHED: {str}}
+        )
     sheets = [(file.layout.sheet, frame) for file in files for frame in frames(file)]
     whole = pd.concat([frame.astype(object) for _, frame in sheets], ignore_index=True)
     own = [name for name in whole.columns if name not in ADDED]

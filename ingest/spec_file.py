@@ -106,7 +106,11 @@ def _save(path: Path, text: str) -> None:
 
 def _line(name: str, settings: dict[str, Any]) -> str:
     pairs = (
-        f"{key} = {tomlkit.item(_short(key, value)).as_string()}" for key, value in settings.items() if key != "rows"
+        _line(key, value)
+        if isinstance(value, dict)
+        else f"{tomlkit.key(key).as_string()} = {tomlkit.item(_short(key, value)).as_string()}"
+        for key, value in settings.items()
+        if key != "rows"
     )
     return f"{tomlkit.key(name).as_string()} = {{ {', '.join(pairs)} }}"
 

@@ -75,11 +75,11 @@ def _by_version(database: Database, window: Window) -> dict[int, Logged]:
 def _traffic(database: Database, live: Loaded, window: Window, samples: dict[int, Logged]) -> Traffic:
     """The live version's rows count as they were served; other versions' rows are priced again by it."""
     spec, width = live.model.spec, live.model.state.width
-    parts = [(Items.from_rows(spec.fields, []), np.empty((0, width)), np.empty((0, 3)))]
+    parts = [(Items.from_rows(spec.readable, []), np.empty((0, width)), np.empty((0, 3)))]
     for version, logged in samples.items():
         served = _registered(database, version).spec
         if version == live.version and logged.matrix.shape[1] == width:
-            parts.append((Items.from_rows(spec.fields, as_served(logged, spec)), logged.matrix, logged.frozen))
+            parts.append((Items.from_rows(spec.readable, as_served(logged, spec)), logged.matrix, logged.frozen))
         # A column that the other version ignored was not logged, and would look as if callers had left it out.
         elif all(map(Names(served.fields).find, spec.inputs)):
             items = as_if_stored(logged, served, spec)

@@ -60,13 +60,13 @@ def as_served(logged: Logged, spec: Spec) -> list[list[Value]]:
         try:
             rows.append(reader.read(orjson.loads(body)))
         except BadInput:
-            rows.append([None] * len(spec.fields))
+            rows.append([None] * len(spec.readable))
     return rows
 
 
 def as_if_stored(logged: Logged, served: Spec, wanted: Spec) -> Items:
     """The items as training under `wanted` would load them, had they been stored as sales."""
-    columns = [(plain_name(name), column) for name, column in served.fields.items()]
+    columns = [(plain_name(name), column) for name, column in served.readable.items()]
     values = [
         {name: to_json(column, cell) for (name, column), cell in zip(columns, row, strict=True) if cell is not None}
         for row in as_served(logged, served)

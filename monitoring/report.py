@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from features.items import Array, Items
+from features.matching.labels import FROM_TEXT, IMPLIED
 from monitoring.outcomes import Outcomes
 from monitoring.replay import Replay
 from monitoring.signals import signals
@@ -53,7 +54,15 @@ def items_report(model: ModelVersion, version: int, items: Items) -> Report:
 
 
 def make_report(model: ModelVersion, version: int, traffic: Traffic, replay: Replay, outcomes: Outcomes) -> Report:
-    found = find_drift(model.snapshot, signals(model.state, traffic.items, traffic.matrix, traffic.frozen))
+    """A column is judged with its spelling put right, but with nothing filled in, which would hide a caller's fault."""
+    matches = model.match(traffic.items)
+    found = find_drift(model.snapshot, signals(model.state, matches.as_meant(), traffic.matrix, traffic.frozen))
+    for name, how in zip(matches.names, matches.how, strict=True):
+        is_filled = (how == FROM_TEXT) | (how == IMPLIED)
+        mended, filled = int(np.count_nonzero(how) - is_filled.sum()), int(is_filled.sum())
+        found["column"] = [
+            replace(each, mended=mended, filled=filled) if each.name == name else each for each in found["column"]
+        ]
     status: Status = "ok" if len(traffic.items) >= ENOUGH_FOR_A_VERDICT else "not_enough_data"
     if outcomes.status == "drift" or any(f.status == "drift" for findings in found.values() for f in findings):
         status = "drift"

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from features.items import Array, Items
+from features.items import Array
+from features.matching.matcher import Matches
 from features.pipeline import State, transform
 from features.values.dates import iso_day
 from monitoring.histogram import CHECKS, among, median, rate, shift, tally
@@ -22,8 +23,10 @@ MOST_LABELS, FEWEST_OF_A_LABEL = 15, 10  # a rarer label would be among the comm
 STEADY_EDGE = 0.05  # the share of rows that refitting may carry across an edge
 
 
-def take_snapshot(state: State, items: Items, matrix: Array, ranges: Array, history: Items) -> Snapshot:
-    """`matrix` and `ranges` are out of fold, for `items`: a part of the `history` that the model learned from."""
+def take_snapshot(state: State, matches: Matches, positions: Array, matrix: Array, ranges: Array) -> Snapshot:
+    """`matrix` and `ranges` are out of fold, for the sales at some `positions` of the history that was matched."""
+    history = matches.as_meant()
+    items = history.take(positions)
     rng, date = np.random.default_rng(0), state.spec.date
     rows, stretches, is_older = rng.permutation(len(items)), [], np.zeros(len(history), bool)
     if date is not None:
@@ -37,7 +40,9 @@ def take_snapshot(state: State, items: Items, matrix: Array, ranges: Array, hist
     rows = rng.permutation(rows)[:SAMPLE]
     sample = items.take(rows)
     # Live rows get their features from the final state, whose medians differ from any fold's.
-    refitted = {signal.key: signal for signal in feature_signals(state, transform(state, sample))}
+    refitted = {
+        signal.key: signal for signal in feature_signals(state, transform(state, matches.items.take(positions[rows])))
+    }
 
     profiles, seen_labels = {}, {}
     for at, signal in enumerate(signals(state, sample, matrix[rows], ranges[rows])):

@@ -59,6 +59,8 @@ class Finding:
     unseen: Rates
     histogram: Histogram
     causes: list[str] = field(default_factory=list)  # the columns in drift that explain it
+    mended: int = 0  # of a column, the items whose value was taken for another
+    filled: int = 0  # and those that had none, and got one from their text or their other fields
 
 
 def find_drift(snapshot: Snapshot, signals: list[Signal]) -> dict[Role, list[Finding]]:

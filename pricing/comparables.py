@@ -19,20 +19,22 @@ from features.values.parsers import to_json
 from pricing.market import Market
 from pricing.market_filter import MISTAKE
 from pricing.model import Model
+from pricing.predictor import Priced
 from pricing.scores import Q50
 
-# What each difference adds to the distance, where another group is 1. They order a list, and move no price.
-OTHER_GROUP, OTHER_LABEL = 1.0, 0.25  # for a key that features group by, and for any other category
-LOG_PRICE = 3.0  # the model's own view, which weighs every column by what it does to the price: 40% is another group
+# What each difference adds to the distance. They order a list, and move no price.
+OTHER_PRODUCT, OTHER_LABEL = 100.0, 0.25  # at each level of the product, which comes before all else; any other label
+LOG_PRICE = 3.0  # the model's own view, which weighs every column by what it does to the price
 WHOLE_SPAN, NUMBER_NOT_GIVEN = 1.0, 0.3  # of a number; two random values lie about a third of the span apart
 NO_SHARED_WORD = 2.0  # a title may be all that names the item
-A_YEAR_OLDER = 0.3  # a like sale of three years ago still comes before today's of another group
+A_YEAR_OLDER = 0.3  # a like sale of three years ago still counts as one a third dearer
 WORD_BITS = 256  # of the set of a text's words; a title has a few dozen, so they seldom collide
 
 
 class Comparable(TypedDict):
     price: float
     sold_at: str | None
+    sale_id: str | None
     item: dict[str, Any]
 
 
@@ -57,38 +59,55 @@ class Traits(NamedTuple):
         return cls(log_medians.astype(np.float32), groups, numbers.reshape(len(spans), len(items)).T.copy(), words)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ComparableSales:
     traits: Traits
-    ids: Array  # (sales,) as are the next two
+    ids: Array  # (sales,) as are the next three
     prices: Array
     days: Array
-    shown_json: Array  # (bytes,) for each sale in turn, a list of its values in the columns that may be shown
+    sale_ids: list[str | None]
+    columns: list[str]  # that may be shown
+    shown_json: Array  # (bytes,) for each sale in turn, a list of its values in those
     ends: Array  # (sales + 1,) where each list stops
 
     @classmethod
-    def of(cls, model: Model, sales: Sales, log_medians: Array) -> Self:
-        columns = []
-        for name in _shown_columns(model.spec):
-            values, column = sales.items[name].tolist(), model.spec.columns[name]
-            written = {value: to_json(column, value) for value in set(values)}
-            columns.append([written[value] for value in values])
-        rows = [orjson.dumps(row) for row in zip(*columns, strict=True)] if columns else [b"[]"] * len(sales)
-        traits, shown = Traits.of(model, sales.items, log_medians), np.frombuffer(b"".join(rows), np.uint8)
-        return cls(traits, sales.ids, sales.prices, sales.days, shown, starts_of(rows))
+    def of(cls, model: Model, sales: Sales, matched: Items, log_medians: Array) -> Self:
+        """A title is shown where it is the name of a product."""
+        spec, seen, columns = model.spec, model.seen, {}
+        for name in [name for name in spec.item_fields if not spec.columns[name].size]:
+            column = spec.columns[name]
+            values = (sales.items if column.type == "text" else matched)[name]
+            if column.type == "text" and not column.show and (name,) in seen.keys:
+                values = np.where(
+                    seen.look_up(spec, matched).positions[seen.keys.index((name,))] < 0, np.array(None), values
+                )
+            elif not column.show:
+                continue
+            cells = values.tolist()
+            written = {value: to_json(column, value) for value in set(cells)}
+            columns[name] = [written[value] for value in cells]
+        rows = [orjson.dumps(row) for row in zip(*columns.values(), strict=True)] if columns else [b"[]"] * len(sales)
+        traits, shown = Traits.of(model, matched, log_medians), np.frombuffer(b"".join(rows), np.uint8)
+        return cls(
+            traits, sales.ids, sales.prices, sales.days, sales.sale_ids.tolist(), list(columns), shown, starts_of(rows)
+        )
 
-    def without(self, spec: Spec, hidden: Collection[str]) -> Self:
-        """With some of the columns that `spec` shows taken out."""
-        items = (self.entry(spec, sale)["item"] for sale in range(len(self.ids)))
+    def without(self, hidden: Collection[str]) -> Self:
+        items = map(self.item, range(len(self.ids)))
         rows = [orjson.dumps([value for name, value in item.items() if name not in hidden]) for item in items]
-        return replace(self, shown_json=np.frombuffer(b"".join(rows), np.uint8), ends=starts_of(rows))
+        columns = [name for name in self.columns if name not in hidden]
+        return replace(self, columns=columns, shown_json=np.frombuffer(b"".join(rows), np.uint8), ends=starts_of(rows))
+
+    def item(self, sale: int) -> dict[str, Any]:
+        values = orjson.loads(self.shown_json[self.ends[sale] : self.ends[sale + 1]].tobytes())
+        return dict(zip(self.columns, values, strict=True))
 
     def entry(self, spec: Spec, sale: int) -> Comparable:
-        values = orjson.loads(self.shown_json[self.ends[sale] : self.ends[sale + 1]].tobytes())
         return {
             "price": float(self.prices[sale]),
             "sold_at": iso_day(self.days[sale]) if spec.date else None,
-            "item": dict(zip(_shown_columns(spec), values, strict=True)),
+            "sale_id": self.sale_ids[sale],
+            "item": self.item(sale),
         }
 
     def age_penalty(self, market: Market) -> Array:
@@ -101,19 +120,25 @@ class ComparableSales:
 _REPORTED: WeakKeyDictionary[Market, ComparableSales] = WeakKeyDictionary()
 
 
-def find_comparables(learned: ComparableSales, market: Market, items: Items, count: int) -> list[list[Comparable]]:
-    """Nearest first, from the sales that the market's model `learned` from and those reported since."""
-    model = market.model
+def reported_sales(market: Market) -> ComparableSales:
+    """Those that its model has not learned, and those that have been corrected since it did."""
     if market not in _REPORTED:
-        sales, frozen = market.sales, market.frozen
+        model, sales, items, frozen = market.model, market.sales, market.items, market.frozen
         if len(market.restated):
-            sales = Sales.join([market.restated, sales])
-            frozen = np.concatenate([model.frozen(market.restated.items).log_ranges, frozen])
-        _REPORTED[market] = ComparableSales.of(model, sales, frozen[:, Q50])
-    sources = [(sales, sales.age_penalty(market)) for sales in (learned, _REPORTED[market])]
-    wanted = Traits.of(model, items, model.frozen(items).log_ranges[:, Q50])
+            restated = model.match(market.restated.items).items
+            sales, items = Sales.join([market.restated, sales]), Items.join([restated, items])
+            frozen = np.concatenate([model.frozen(restated).log_ranges, frozen])
+        _REPORTED[market] = ComparableSales.of(model, sales, items, frozen[:, Q50])
+    return _REPORTED[market]
+
+
+def find_comparables(learned: ComparableSales, priced: Priced, count: int) -> list[list[Comparable]]:
+    """The same product first, then the nearest, of the sales that the model `learned` from and those reported since."""
+    market, model, items = priced.market, priced.market.model, priced.matches.items
+    sources = [(sales, sales.age_penalty(market)) for sales in (learned, reported_sales(market))]
+    wanted = Traits.of(model, items, np.log(priced.frozen[:, Q50]))
     weights = np.full(len(model.seen.keys), OTHER_LABEL)
-    weights[model.seen.finest_first] = OTHER_GROUP
+    weights[model.seen.product] = OTHER_PRODUCT
     found = []
     for item in range(len(items)):
         nearest = [
@@ -125,10 +150,6 @@ def find_comparables(learned: ComparableSales, market: Market, items: Items, cou
         nearest.sort(key=lambda near: near[0])
         found.append([sales.entry(model.spec, sale) for _, sales, sale in nearest[:count]])
     return found
-
-
-def _shown_columns(spec: Spec) -> list[str]:
-    return [name for name in spec.item_fields if spec.columns[name].show and not spec.columns[name].size]
 
 
 @compiled

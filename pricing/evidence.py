@@ -6,10 +6,12 @@ import numpy as np
 from typing_extensions import TypedDict  # pydantic cannot read the one in Python 3.11
 
 from features.compiled import compiled
-from features.items import Array, Items
+from features.groups import find, hashes_by_key
+from features.items import Array
 from features.values.dates import iso_day
 from pricing.predictor import Priced
 from pricing.scores import Q10, Q50, Q90
+from pricing.seen import GroupCounts
 from pricing.version import ModelVersion
 
 
@@ -22,7 +24,7 @@ class Adjustment(TypedDict):
 
 
 class Evidence(TypedDict):
-    """The finest group with sales that the item belongs to; an empty group is the whole market."""
+    """The product, or else the finest group with sales that it is in; an empty group is the whole market."""
 
     group: dict[str, Any]
     sales: int
@@ -30,47 +32,49 @@ class Evidence(TypedDict):
     market: Adjustment
 
 
-def evidence(model: ModelVersion, items: Items, priced: Priced) -> list[Evidence]:
-    seen, states = model.seen, priced.market.states
+def evidence(model: ModelVersion, priced: Priced) -> list[Evidence]:
+    """A column that is not shown is given as the caller wrote it."""
+    seen, matches, columns = model.seen, priced.matches, model.spec.columns
     groups = _finest_groups(
-        seen.finest_first, priced.lookup.positions, seen.counts, seen.last_days,
-        model.filter_settings.keys, priced.slots, states, model.card.sales, model.last_day,
+        seen.product, priced.lookup.positions, seen.counts, seen.last_days, hashes_by_key(matches.items, seen.keys),
+        priced.market.products, model.card.sales + len(priced.market.sales), priced.market.last_day,
     )  # fmt: skip
     adjustments = _adjustments(priced.unrounded, priced.frozen)
-    keys, is_dated, since = seen.keys, model.spec.date, int(states[0]["sales"])
+    names = {name for key in seen.product.tolist() for name in seen.keys[key]}
+    labels = {name: (matches.items if columns[name].show else matches.given)[name].tolist() for name in names}
+    keys, is_dated, since = seen.keys, model.spec.date, int(priced.market.states[0]["sales"])
     return [
         {
-            "group": {name: items[name].item(item) for name in keys[key]} if key >= 0 else {},
+            "group": {name: labels[name][item] for name in keys[key]} if key >= 0 else {},
             "sales": sales,
             "last_sale": iso_day(day) if is_dated else None,
             "market": {"adjustment": shift, "width": stretch, "sales": since},
         }
-        for item, (key, sales, day), (shift, stretch) in zip(
-            range(len(items)), groups.tolist(), adjustments.tolist(), strict=True
+        for item, ((key, sales, day), (shift, stretch)) in enumerate(
+            zip(groups.tolist(), adjustments.tolist(), strict=True)
         )
     ]
 
 
 @compiled
 def _finest_groups(
-    finest_first: Array, positions: Array, counts: Array, last_days: Array,
-    followed_keys: Array, slots: Array, states: Array, all_sales: int, last_day: float,
+    product: Array, positions: Array, counts: Array, last_days: Array, hashes: Array,
+    reported: GroupCounts, all_sales: int, last_day: float,
 ) -> Array:  # fmt: skip
-    """(items, 3): the key, or -1 for the market; the group's sales, learned or followed; and the day of the last."""
-    found = np.empty((slots.shape[1], 3), np.int64)
+    """(items, 3): the key, or -1 for the market; the group's sales, learned or reported; and the day of the last."""
+    found = np.empty((positions.shape[1], 3), np.int64)
     for item in range(len(found)):
-        for rank in range(len(finest_first) + 1):
-            key = finest_first[rank] if rank < len(finest_first) else -1
-            sales, day, slot = (0.0, -np.inf, -1) if key >= 0 else (float(all_sales), last_day, 0)
-            if key >= 0 and positions[key, item] >= 0:
-                sales, day = counts[positions[key, item]], last_days[positions[key, item]]
-            for level in range(len(followed_keys)):
-                slot = slots[level + 1, item] if followed_keys[level] == key else slot
-            if slot >= 0 and states[slot]["sales"]:
-                sales, day = sales + states[slot]["sales"], max(day, last_day + states[slot]["day"])
+        found[item, 0], found[item, 1], found[item, 2] = -1, all_sales, np.floor(last_day)
+        for level, key in enumerate(product):
+            learned, starts, sales, day = positions[key, item], reported.starts, 0, -np.inf
+            if learned >= 0:
+                sales, day = counts[learned], last_days[learned]
+            since = find(reported.hashes, starts[level], starts[level + 1], hashes[key, item])
+            if since >= 0:
+                sales, day = sales + reported.counts[since], max(day, reported.last_days[since])
             if sales:
+                found[item, 0], found[item, 1], found[item, 2] = key, sales, np.floor(day)
                 break
-        found[item, 0], found[item, 1], found[item, 2] = key, sales, np.floor(day)
     return found
 
 

@@ -32,11 +32,14 @@ class Explanation(TypedDict):
 def explain(model: Model, market: Market, items: Items) -> list[Explanation]:
     priced = predict(model, items, market)
     shifts = (priced.unrounded[:, Q50] / priced.frozen[:, Q50]).tolist()
-    roundings = (priced.ranges[:, Q50] / priced.unrounded[:, Q50]).tolist()
-    return [_explain(model, items.take(slice(at, at + 1)), shifts[at], roundings[at]) for at in range(len(items))]
+    medians = priced.ranges[:, Q50].tolist()
+    return [
+        _explain(model, priced.matches.items.take(slice(at, at + 1)), shifts[at], medians[at])
+        for at in range(len(items))
+    ]
 
 
-def _explain(model: Model, item: Items, market_shift: float, rounding: float) -> Explanation:
+def _explain(model: Model, item: Items, market_shift: float, median: float) -> Explanation:
     given = [name for name in model.spec.inputs if not item.missing(name)[0]]
     draws = np.random.default_rng(0).random((ORDERS, len(given)))
     draws = np.r_[draws, 1 - draws]
@@ -53,7 +56,7 @@ def _explain(model: Model, item: Items, market_shift: float, rounding: float) ->
     effects = np.take_along_axis(np.diff(paths), turns, axis=1).mean(axis=0)
     largest_first = np.argsort(-np.abs(effects), kind="stable")
     return {
-        "base": float(np.exp(paths[0, 0])) * rounding,
+        "base": median / market_shift / float(np.exp(effects.sum())),
         "effects": [{"column": given[at], "factor": float(np.exp(effects[at]))} for at in largest_first],
         "market": market_shift,
     }

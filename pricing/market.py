@@ -14,7 +14,7 @@ from features.values.dates import iso_day
 from pricing.market_filter import STATE, FilterInputs, observe
 from pricing.model import Model
 from pricing.scores import Q50
-from pricing.seen import SeenGroups
+from pricing.seen import GroupCounts, SeenGroups, count_by
 
 MOST_FOLLOWED = 50_000  # the newest sales, so that the cost has a bound however long ago training was
 
@@ -48,6 +48,7 @@ class DailyAdjustment:
 class Market:
     model: Model
     sales: Sales
+    items: Items  # theirs, matched
     ended_ids: Array  # of the model's own sales, since withdrawn or corrected
     restated: Sales  # the corrected ones as they are now: comparables, but no new evidence
     frozen: Array  # (sales, 3) log ranges
@@ -59,6 +60,11 @@ class Market:
     @cached_property
     def last_day(self) -> float:
         return float(self.sales.days.max(initial=self.model.last_day))
+
+    @cached_property
+    def products(self) -> GroupCounts:
+        """The sales of each group of `SeenGroups.product`."""
+        return count_by(self.items, self.sales.days, [self.model.seen.keys[key] for key in self.model.seen.product])
 
     @cached_property
     def history(self) -> list[DailyAdjustment]:
@@ -79,18 +85,21 @@ def follow(
 ) -> Market:
     """A pure function of the model and the sales. `before`, an earlier result, only saves pricing a sale again."""
     if sales is None:
-        sales = Sales.unstored(Items.from_rows(model.spec.fields, []), np.zeros(0), np.zeros(0))
+        sales = Sales.unstored(Items.from_rows(model.spec.readable, []), np.zeros(0), np.zeros(0))
     frozen, positions = np.empty((len(sales), 3)), np.empty((len(model.seen.keys), len(sales)), np.int64)
-    is_new = np.ones(len(sales), bool)
+    is_new, parts, rows = np.ones(len(sales), bool), list[Items](), list[Array]()
     if before is not None and before.model is model:
         _, here, there = np.intersect1d(sales.ids, before.sales.ids, assume_unique=True, return_indices=True)
         frozen[here], positions[:, here], is_new[here] = before.frozen[there], before.positions[:, there], False
+        parts, rows = ([before.items.take(there)], [here]) if len(here) else ([], [])
+    new = model.match(sales.items.take(is_new)).items
+    items = Items.join([*parts, new]).take(np.argsort(np.concatenate([*rows, np.flatnonzero(is_new)])))
     if is_new.any():
-        priced = model.frozen(sales.items.take(is_new))
+        priced = model.frozen(new)
         frozen[is_new], positions[:, is_new] = priced.log_ranges, priced.lookup.positions
 
-    groups = FollowedGroups.of(model.seen, model.filter_settings.keys, sales.items)
-    inputs = groups.inputs(model.seen, sales.items, positions, np.floor(sales.days) - model.last_day, frozen)
+    groups = FollowedGroups.of(model.seen, model.filter_settings.keys, items)
+    inputs = groups.inputs(model.seen, items, positions, np.floor(sales.days) - model.last_day, frozen)
     order = np.lexsort((sales.ids, inputs.days))
     in_order = FilterInputs(
         inputs.slots.take(order, 1), inputs.unseen.take(order, 1), inputs.days[order], frozen[order]
@@ -98,7 +107,7 @@ def follow(
     states, quoted = np.zeros(len(groups.hashes), STATE), np.empty_like(frozen)
     quoted[order] = observe(model.filter_settings, states, in_order, np.log(sales.prices[order]))
     ended, restated = np.fromiter(ended_ids, np.int64), sales.take(slice(0)) if restated is None else restated
-    return Market(model, sales, ended, restated, frozen, positions, np.exp(quoted), groups, states)
+    return Market(model, sales, items, ended, restated, frozen, positions, np.exp(quoted), groups, states)
 
 
 @compiled

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from features.errors import BadInput
 from features.items import Array, Items
+from features.matching.matcher import Matcher, Matches
 from features.pipeline import State, transform
-from features.spec import Spec
+from features.spec import QUERY, Spec
 from pricing.market_filter import FilterSettings
 from pricing.quantiles import Quantiles
 from pricing.rounding import Rounding
@@ -22,6 +24,7 @@ class Frozen(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    matcher: Matcher | None  # model format 1 had none
     state: State
     seen: SeenGroups
     quantiles: Quantiles
@@ -36,6 +39,14 @@ class Model:
     def last_day(self) -> float:
         return self.state.last_day
 
+    def match(self, items: Items) -> Matches:
+        if self.matcher:
+            return self.matcher.match(items)
+        if self.spec.takes_query and QUERY in items.columns and any(items[QUERY]):
+            raise BadInput("This version is too old to read a query. Give the fields, or run: goingrate train", QUERY)
+        return Matches.unchanged(items)
+
     def frozen(self, items: Items, days: Array | None = None) -> Frozen:
+        """Of items that have been matched."""
         matrix, lookup = transform(self.state, items, days), self.seen.look_up(self.spec, items)
         return Frozen(matrix, lookup, self.quantiles(matrix, lookup))

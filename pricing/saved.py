@@ -91,6 +91,8 @@ def _rebuilt(kind: Any, part: Any, read: Callable[[Any], Array]) -> Any:
         return {name: _rebuilt(arguments[1], value, read) for name, value in part.items()}
     if origin in (list, tuple):
         return origin(_rebuilt(arguments[0], value, read) for value in part)
-    if origin is not UnionType and (fields := _field_types(kind)):
+    if origin is UnionType:  # with None
+        return part if part is None else _rebuilt(arguments[0], part, read)
+    if fields := _field_types(kind):
         return kind(**{name: _rebuilt(field, part[name], read) for name, field in fields.items()})
     return part

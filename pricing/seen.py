@@ -1,5 +1,6 @@
 """What a model has seen: how many sales of each group and how lately, and the span of each number."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from features.items import Array, Items, Sales
 from features.spec import Spec
 
 GIVEN, MISSING, UNSEEN = range(3)
+COMMON_TITLE = 5  # sales; a title that so many share is the name of a product, and says nothing of any one person
 OUTLIERS = 0.001  # the share of sales beyond either end of a number's usual span, so that a typo does not stretch it
 
 
@@ -27,6 +29,15 @@ class GroupLookup(NamedTuple):
         return GroupLookup(*(np.ascontiguousarray(part[:, items]) for part in self))
 
 
+class GroupCounts(NamedTuple):
+    """As in `SeenGroups`."""
+
+    hashes: Array
+    counts: Array
+    last_days: Array
+    starts: Array
+
+
 @dataclass(frozen=True)
 class SeenGroups:
     categories: list[str]  # the input columns, by type
@@ -34,6 +45,7 @@ class SeenGroups:
     others: list[str]  # grades, text and vectors
     keys: tuple[Key, ...]  # each of `categories` alone, then the composites
     finest_first: Array  # the positions in `keys` of those that features group by
+    product: Array  # the same for the product and for each coarser group that it is in, finest first
     hashes: Array  # (groups,) a section for each key
     starts: Array  # (keys + 1,)
     counts: Array  # (groups,)
@@ -55,37 +67,45 @@ class SeenGroups:
         return GroupLookup(positions, numbers, lacking)
 
 
-def count_groups(spec: Spec, sales: Sales) -> SeenGroups:
-    """Sales whose prices are hidden count as never seen."""
+def count_by(items: Items, days: Array, keys: Sequence[Key], fewest: Sequence[int] = ()) -> GroupCounts:
+    """A sale whose day is NaN does not count, nor does a group with under its key's `fewest`."""
+    sections, counts, last_days, none, known = [], [], [], np.zeros(0, np.int64), ~np.isnan(days)
+    for key, least in zip(keys, fewest or [1] * len(keys), strict=True):
+        hashes, groups = groups_of(items, key)
+        count, last_day = np.bincount(groups[known], minlength=len(hashes)), np.full(len(hashes), -np.inf)
+        np.maximum.at(last_day, groups[known], days[known])
+        kept = (count >= least) & (hashes != 0)
+        sections.append(hashes[kept])
+        counts.append(count[kept])
+        last_days.append(last_day[kept])
+    hashes, count = np.concatenate([none, *sections]), np.concatenate([none, *counts])
+    return GroupCounts(hashes, count, np.concatenate([np.zeros(0), *last_days]), starts_of(sections))
+
+
+def count_groups(spec: Spec, sales: Sales, product: Sequence[str] = ()) -> SeenGroups:
+    """Sales whose prices are hidden count as never seen. `product` are the columns that name it, coarsest first."""
     items, priced = sales.items, ~np.isnan(sales.prices)
     categories = [name for name in spec.inputs if spec.columns[name].type == "category"]
     numbers = [name for name in spec.inputs if spec.columns[name].type in ("number", "date")]
     grouped_by = [key for feature in spec.features.values() for key in feature.keys]
-    keys = tuple(dict.fromkeys([(name,) for name in categories] + grouped_by))
-    sections, counts, last_days = [], [], []
-    for key in keys:
-        hashes, groups = groups_of(items, key)
-        count, last_day = np.bincount(groups[priced], minlength=len(hashes)), np.full(len(hashes), -np.inf)
-        np.maximum.at(last_day, groups[priced], sales.days[priced])
-        kept = (count > 0) & (hashes != 0)
-        sections.append(hashes[kept])
-        counts.append(count[kept])
-        last_days.append(last_day[kept])
-    ranked = [at for at, key in enumerate(keys) if key in grouped_by or not grouped_by]
+    levels = [tuple(product[:depth]) for depth in range(len(product), 0, -1)]
+    if len(product) > 2 and product[0] in spec.lineage(product[-1]):  # a reference needs no model to be one
+        levels.insert(1, (product[0], product[-1]))
+    keys = tuple(dict.fromkeys([(name,) for name in categories] + grouped_by + levels))
+    fewest = [COMMON_TITLE if key and spec.columns[key[0]].type == "text" else 1 for key in keys]
+    counted = count_by(items, np.where(priced, sales.days, np.nan), keys, fewest)
+    ranked = [at for at, key in enumerate(keys) if key in (grouped_by or keys[: len(categories)])]
     ranked.sort(key=lambda at: -len(groups_of(items, keys[at]).hashes))
     present = [items[name][~items.missing(name)] for name in numbers]
     spans = [np.quantile(values, [OUTLIERS, 1 - OUTLIERS]) if len(values) else [np.nan] * 2 for values in present]
-    none = np.zeros(0, np.int64)
     return SeenGroups(
         categories=categories,
         numbers=numbers,
         others=[name for name in spec.inputs if name not in categories + numbers],
         keys=keys,
         finest_first=np.array(ranked, np.int64),
-        hashes=np.concatenate([none, *sections]),
-        starts=starts_of(sections),
-        counts=np.concatenate([none, *counts]),
-        last_days=np.concatenate([none, *last_days], dtype=np.float64),
+        product=np.array([keys.index(key) for key in levels], np.int64),
+        **counted._asdict(),
         spans=np.array(spans).reshape(-1, 2),
     )
 

@@ -49,7 +49,7 @@ def wrong_unit(model: Model, sales: Sales) -> WrongUnit | None:
 
 def _far_off(model: Model, sales: Sales) -> Array:
     """(sales,) the price over q50 where it is far outside its range, and otherwise 1."""
-    frozen = model.frozen(sales.items)
+    frozen = model.frozen(model.match(sales.items).items)
     ranges, has_unseen = np.exp(frozen.log_ranges), (frozen.lookup.missing_or_unseen == UNSEEN).any(axis=0)
     ratios, factors = sales.prices / ranges[:, Q50], np.where(has_unseen, FACTOR_IF_UNSEEN, FACTOR)
     is_high = (ratios > factors) & (sales.prices > ranges[:, Q90])

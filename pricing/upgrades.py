@@ -51,14 +51,23 @@ def _from_format_1(model: Fields, read: Read) -> Fields:
     traits = _renamed(traits, groups="keys") | {"log_medians": numbers[:, 0].copy(), "numbers": numbers[:, 1:].copy()}
 
     snapshot, profiles = model["snapshot"], orjson.loads(read(model["snapshot"]["profiles"]).tobytes())
+    columns, spec = model["state"]["spec"]["columns"], model["state"]["spec"]
+    apart = spec["price"], spec.get("date"), spec.get("sale_id")
+    shown = [
+        n
+        for n, c in columns.items()
+        if c.get("show") and c["type"] != "ignore" and not c.get("size") and n not in apart
+    ]
+    pool = _renamed(model["pool"], shown_json="shown") | {"traits": traits, "columns": shown}
     return {
+        "matcher": None,
         "state": model["state"] | {"learned": learned},
-        "seen": seen,
+        "seen": seen | {"product": seen["finest_first"]},
         "quantiles": quantiles,
         "filter_settings": settings,
         "rounding": {"common_prices": np.zeros(0), "shares": np.zeros(0), "decimals": -1},
         "card": model["card"],
-        "comparables": _renamed(model["pool"], shown_json="shown") | {"traits": traits},
+        "comparables": pool | {"sale_ids": [None] * len(numbers)},
         "snapshot": {
             "profiles": {name: _renamed(old, bins="marks", usual_shifts="usual") for name, old in profiles.items()},
             "seen_labels": {name: snapshot[f"seen{n}"] for n, name in enumerate(profiles) if f"seen{n}" in snapshot},

@@ -1,13 +1,15 @@
 """The shapes of the answers, as /openapi.json shows them."""
 
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic cannot read the one in Python 3.11
 
+from pricing.cautions import Caution
 from pricing.comparables import Comparable
 from pricing.evidence import Evidence
 from pricing.explanation import Explanation
 from pricing.market import DailyAdjustment
+from pricing.suggestions import Suggestion
 from pricing.version import Card
 from store.registry import Entry
 
@@ -20,7 +22,9 @@ class Prediction(TypedDict):
     q90: float
     prediction_id: str
     model_version: int
+    matched: dict[str, Any]  # each field that was respelled or filled in, with the value used
     evidence: Evidence
+    cautions: list[Caution]
     warnings: list[str]
     comparables: NotRequired[list[Comparable]]
     explanation: NotRequired[Explanation]
@@ -28,6 +32,10 @@ class Prediction(TypedDict):
 
 class Predictions(TypedDict):
     predictions: list[Prediction]
+
+
+class Suggestions(TypedDict):
+    values: list[Suggestion]
 
 
 class Withdrawn(TypedDict):

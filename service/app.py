@@ -14,7 +14,7 @@ from service import page
 from service.access import Access
 from service.middleware import FAILURE, Middleware
 from service.problems import problem
-from service.routes import models, operations, predictions, sales, skew, uploads
+from service.routes import models, operations, predictions, sales, skew, suggestions, uploads
 from service.worker import Worker
 from store.database import Database
 
@@ -40,7 +40,7 @@ def create_app(database: Database, access: Access) -> ASGIApp:
         exception_handlers=dict.fromkeys((GoingrateError, HTTPException, RequestValidationError, Exception), _failed),
     )
     app.state.worker = worker
-    for routes in (predictions, uploads, sales, models, skew, operations, page):
+    for routes in (predictions, suggestions, uploads, sales, models, skew, operations, page):
         app.include_router(routes.router)
     return Middleware(app, worker)
 

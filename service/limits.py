@@ -8,5 +8,6 @@ BODY_SECONDS = 60  # a stalled upload would otherwise keep its place for ever
 BATCH_ITEMS = 10_000
 DETAILED_ITEMS = 1_000  # comparables and explanations cost about fifty times what a range does
 COMPARABLES = 20
+SUGGESTIONS = 200
 WAITING_ITEMS = 1_024  # lone items in one turn of the event loop
 OPEN_REQUESTS = 32  # of any other kind; under the thread pool's 40, so that none waits for a thread

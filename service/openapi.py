@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from features.columns import Column
+from features.columns import QUERY_COLUMN, Column
+from features.values.parsers import LONGEST_QUERY
 from service import limits
 from service.access import is_open
 from service.problems import MEDIA_TYPE, Problem
@@ -52,7 +53,7 @@ def _bodies(served: Served | None) -> dict[str, Schema]:
     sale = dict(item)
     if served:
         spec, example = served.live.model.spec, served.card.example
-        fields = {name: _field(column) for name, column in spec.fields.items()}
+        fields = {name: _field(column) for name, column in spec.readable.items()}
         outcome: Schema = {name: {"type": _CELL} for name in (spec.sale_id or "sale_id", "prediction_id")}
         outcome[spec.price] = {
             "type": ["number", "string", "null"],
@@ -75,6 +76,12 @@ def _field(column: Column) -> Schema:
     if column.type == "vector":
         numbers = {"items": {"type": "number"}, "minItems": column.size, "maxItems": column.size}
         return {"type": ["array", "string", "null"], **numbers}
+    if column is QUERY_COLUMN:
+        return {
+            "type": _CELL,
+            "maxLength": LONGEST_QUERY,
+            "description": "The item in one line; it fills the fields left out",
+        }
     kinds = {
         "number": f"A number{f', in {column.unit}' if column.unit else ''}",
         "date": "A date, as in 2026-11-03",

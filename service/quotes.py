@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from features.items import Items, Value
-from pricing.cautions import warnings
+from pricing.cautions import told
 from pricing.comparables import find_comparables
 from pricing.evidence import evidence
 from pricing.explanation import explain
@@ -38,9 +38,9 @@ class Quotes(NamedTuple):
 
 def quote(live: Live, rows: list[Row], details: Details = PLAIN) -> Quotes:
     model, market = live.model, live.market
-    items = Items.from_rows(model.spec.fields, rows)
+    items = Items.from_rows(model.spec.readable, rows)
     priced = predict(model, items, market)
-    parts = zip(priced.ranges.tolist(), evidence(model, items, priced), warnings(model, items, priced), strict=True)
+    parts = zip(priced.ranges.tolist(), evidence(model, priced), *told(model, priced), strict=True)
     answers: list[Prediction] = [
         {
             "q10": q10,
@@ -48,14 +48,17 @@ def quote(live: Live, rows: list[Row], details: Details = PLAIN) -> Quotes:
             "q90": q90,
             "prediction_id": "",  # given once it is logged
             "model_version": live.version,
+            "matched": matched,
             "evidence": grounds,
-            "warnings": cautions,
+            "cautions": cautions,
+            "warnings": warnings,
         }
-        for (q10, q50, q90), grounds, cautions in parts
+        for (q10, q50, q90), grounds, matched, cautions, warnings in parts
     ]
     if details.comparables:
-        nearest = find_comparables(model.comparables, market, items, details.comparables)
-        for answer, sales in zip(answers, nearest, strict=True):
+        for answer, sales in zip(
+            answers, find_comparables(model.comparables, priced, details.comparables), strict=True
+        ):
             answer["comparables"] = sales
     if details.explain:
         for answer, explanation in zip(answers, explain(model, market, items), strict=True):

@@ -39,7 +39,7 @@ def hide_people(connection: Connection) -> None:
                     model,
                     state=replace(model.state, spec=model.spec.hiding(names)),
                     card=card,
-                    comparables=model.comparables.without(model.spec, names),
+                    comparables=model.comparables.without(names),
                     snapshot=model.snapshot.without(names),
                 )
                 connection.execute(row.values(saved=saved.save(model)))

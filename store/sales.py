@@ -136,7 +136,15 @@ def load_sales(
     only: ColumnElement[bool] | None = None,
 ) -> Sales:
     """The sales recorded after the row `after_id`, or the `newest` of them, as they stood at `revision` or now."""
-    parts = sales.c.id, sales.c.import_id, sales.c.price, sales.c.day, sales.c.recorded_at, sales.c.item
+    parts = (
+        sales.c.id,
+        sales.c.import_id,
+        sales.c.price,
+        sales.c.day,
+        sales.c.recorded_at,
+        sales.c.sale_id,
+        sales.c.item,
+    )
     query = select(*parts).where(sales.c.id > after_id, _stood_at(revision), true() if only is None else only)
     if newest is not None:
         last = query.order_by(sales.c.id.desc()).limit(newest).subquery()
@@ -226,10 +234,17 @@ def _stood_at(revision: int | None) -> ColumnElement[bool]:
 
 
 def _as_sales(spec: Spec, rows: Sequence[Sequence[Any]]) -> Sales:
-    ids, import_ids, prices, sold, recorded, items = zip(*rows, strict=True) if rows else [()] * 6
+    ids, import_ids, prices, sold, recorded, sale_ids, items = zip(*rows, strict=True) if rows else [()] * 7
     days = np.array(recorded, dtype=np.float64) / SECONDS_A_DAY
     if spec.date is not None:
         dated = np.array(sold, dtype=np.float64)
         days = np.where(np.isnan(dated), days, dated)
     values = stored_items(spec, orjson.loads(f"[{','.join(items)}]"), days)
-    return Sales(values, np.array(prices, np.float64), days, np.array(ids, np.int64), np.array(import_ids, np.int64))
+    return Sales(
+        values,
+        np.array(prices, np.float64),
+        days,
+        np.array(ids, np.int64),
+        np.array(import_ids, np.int64),
+        np.array(sale_ids, object),
+    )

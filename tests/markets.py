@@ -69,7 +69,9 @@ def sales_of(spec, frame, first_id=1):
     items = Items({name: values(name, column) for name, column in spec.fields.items()}, len(frame))
     days = items[spec.date] if spec.date else np.full(len(frame), today())
     ids = np.arange(len(frame)) + first_id
-    return Sales(items, frame[spec.price].to_numpy(float), days, ids, np.ones(len(frame), np.int64))
+    return Sales(
+        items, frame[spec.price].to_numpy(float), days, ids, np.ones(len(frame), np.int64), np.full(len(frame), None)
+    )
 
 
 def watch_sales(rows, seed=0, dated=True):

@@ -1,10 +1,12 @@
 """One fit: from a spec and sales to a model."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from features.items import Array, Sales
+from features.matching.learning import fit_matcher
 from features.pipeline import fit
 from features.spec import Spec
 from pricing.model import Model
@@ -12,6 +14,7 @@ from pricing.rounding import fit_rounding
 from pricing.seen import count_groups
 from training.filter_tuning import tune_filter
 from training.parallel import Progress, no_progress
+from training.product import product_columns
 from training.quantiles import Stages, fit_quantiles
 from training.rows import TrainingRows, out_of_fold_rows
 from training.splits import require_sales
@@ -21,6 +24,7 @@ FEWEST_TO_FIT = 50  # five sales in each tail: with fewer, no 80% range can be c
 
 class Fit(NamedTuple):
     model: Model
+    sales: Sales  # matched
     rows: TrainingRows
     out_of_fold: Array  # (rows, 3) log ranges
     stages: Stages
@@ -29,8 +33,11 @@ class Fit(NamedTuple):
 def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_progress) -> Fit:
     require_sales(len(sales), FEWEST_TO_FIT)
     progress("Fitting features", 0.0)
-    state, seen = fit(spec, sales), count_groups(spec, sales)
-    rows = out_of_fold_rows(spec, sales, seen, seed)
+    product = product_columns(spec, sales)
+    matcher = fit_matcher(spec, sales, product)
+    given, sales = sales.items, replace(sales, items=matcher.match(sales.items).items)
+    state, seen = fit(spec, sales), count_groups(spec, sales, product)
+    rows = out_of_fold_rows(spec, sales, seen, seed, product, matcher, given)
     progress("Fitting trees", 0.4)
     quantiles, out_of_fold, stages = fit_quantiles(state, seen, rows, np.log(sales.prices[rows.sales]), seed)
     progress("Learning how the market moves", 0.85)
@@ -38,4 +45,4 @@ def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_p
         tune_filter(sales, seen, quantiles, rows),
         fit_rounding(sales.prices, sales.days, spec.currency),
     )
-    return Fit(Model(state, seen, quantiles, settings, rounding), rows, out_of_fold, stages)
+    return Fit(Model(matcher, state, seen, quantiles, settings, rounding), sales, rows, out_of_fold, stages)

@@ -56,14 +56,14 @@ def _fit_both(spec: Spec, earlier: Sales, sales: Sales, seed: int, progress: Pro
 def _as_version(fit: Fit, sales: Sales, seed: int, scores: HeldOutScores) -> ModelVersion:
     model, rows = fit.model, fit.rows
     real = np.flatnonzero(rows.is_real)[np.argsort(rows.sales[rows.is_real])]
-    items, log_ranges = sales.items.take(rows.sales[real]), fit.out_of_fold[real]
+    matches, log_ranges = model.match(sales.items), fit.out_of_fold[real]
     log_medians = np.log(sales.prices)  # an older sale that the trees did not need stands at its own price
     log_medians[rows.sales[real]] = log_ranges[:, Q50]
     newest = np.sort(np.argsort(sales.days, kind="stable")[-MOST_COMPARABLES:])
     return ModelVersion(
         **vars(model),
-        card=make_card(fit, sales, seed, scores),
-        comparables=ComparableSales.of(model, sales.take(newest), log_medians[newest]),
-        snapshot=take_snapshot(model.state, items, rows.matrix[real], np.exp(log_ranges), sales.items),
+        card=make_card(fit, fit.sales, seed, scores),
+        comparables=ComparableSales.of(model, sales.take(newest), fit.sales.items.take(newest), log_medians[newest]),
+        snapshot=take_snapshot(model.state, matches, rows.sales[real], rows.matrix[real], np.exp(log_ranges)),
         last_id=int(sales.ids.max()),
     )

@@ -5,6 +5,7 @@ that contain the answer. Beside the real sales there are synthetic rows, from wh
 with fields left out, and sales of groups that were hidden whole.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -12,8 +13,9 @@ import numpy as np
 
 from features.groups import groups_of
 from features.items import Array, Items, Sales
+from features.matching.matcher import Matcher
 from features.pipeline import State, fit, transform
-from features.spec import Spec
+from features.spec import QUERY, Spec
 from pricing.seen import GroupLookup, SeenGroups, count_groups
 from training.parallel import parallel_map
 from training.splits import random_folds
@@ -76,8 +78,10 @@ class _Plan(NamedTuple):
     groups: Array | None = None  # of each such row, if whole groups are hidden
 
 
-def out_of_fold_rows(spec: Spec, sales: Sales, seen: SeenGroups, seed: int) -> TrainingRows:
-    """From the newest sales. `seen` has counted them all."""
+def out_of_fold_rows(
+    spec: Spec, sales: Sales, seen: SeenGroups, seed: int, product: Sequence[str], matcher: Matcher, given: Items
+) -> TrainingRows:
+    """From the newest sales, which `matcher` has made of the `given` items. `seen` has counted them all."""
     rng, is_chosen = np.random.default_rng(seed), np.zeros(len(sales), bool)
     age = -np.floor(sales.days) if spec.date else np.zeros(len(sales))
     is_chosen[np.lexsort((rng.random(len(sales)), age))[:MOST_ROWS]] = True
@@ -89,12 +93,12 @@ def out_of_fold_rows(spec: Spec, sales: Sales, seen: SeenGroups, seed: int) -> T
     def rows_of(at: int) -> TrainingRows:
         is_hidden, rows, groups = plans[at]
         known = sales.hiding(is_hidden)
-        fold, items = Fold(rows, fit(spec, known), count_groups(spec, known)), sales.items.take(rows)
+        fold, items = Fold(rows, fit(spec, known), count_groups(spec, known, product)), sales.items.take(rows)
         if groups is not None:
             return TrainingRows(rows, *fold.features(items, seen), np.zeros(len(rows), bool), groups, [])
         own_rng = np.random.default_rng([seed, at])
         copied = own_rng.choice(rows, copies // FOLDS)
-        items = Items.join([items, _with_fields_left_out(spec, sales.items.take(copied), own_rng)])
+        items = Items.join([items, matcher.match(_with_fields_left_out(spec, given.take(copied), own_rng)).items])
         is_real, rows = np.arange(len(items)) < len(rows), np.r_[rows, copied]
         return TrainingRows(rows, *fold.features(items, seen), is_real, rows, [fold])
 
@@ -117,7 +121,8 @@ def _with_fields_left_out(spec: Spec, items: Items, rng: np.random.Generator) ->
         if spec.columns[name].within in spec.inputs:
             left_out[column] |= left_out[spec.inputs.index(spec.columns[name].within)] & is_vague
     left_out[:, :2] = True  # an explanation starts from an item of which nothing is known
-    return items.leaving_out(zip(spec.inputs, left_out, strict=True))
+    queries = [(QUERY, np.ones(len(items), bool))] * (spec.takes_query and QUERY in items.columns)
+    return items.leaving_out([*zip(spec.inputs, left_out, strict=True), *queries])
 
 
 def _unseen_groups(spec: Spec, sales: Sales, is_chosen: Array, rng: np.random.Generator) -> list[_Plan]:

@@ -9,7 +9,9 @@ class Prediction(TypedDict):
     q90: float
     prediction_id: str
     model_version: int
+    matched: dict[str, Any]
     evidence: dict[str, Any]
+    cautions: list[dict[str, Any]]
     warnings: list[str]
     comparables: NotRequired[list[dict[str, Any]]]
     explanation: NotRequired[dict[str, Any]]

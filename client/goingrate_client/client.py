@@ -53,6 +53,13 @@ class Client:
         query = {"name": Path(path).name}
         return self._send("POST", "/v1/predict/file", params=query, content=Path(path).read_bytes()).content
 
+    def suggest(
+        self, typed: str = "", *, field: str | None = None, within: Item | None = None, limit: int = 10
+    ) -> list[dict[str, Any]]:
+        """Values of one field, among the sales that have the fields `within`; or whole items."""
+        query = {**(within or {}), "q": typed, "limit": limit} | ({"field": field} if field else {})
+        return cast(list[dict[str, Any]], self._get("/v1/suggest", query)["values"])
+
     def record_sales(self, sales: Iterable[Item]) -> Recorded:
         """Give every sale a `sale_id`: without one, a lost answer cannot be retried, as it might be stored twice."""
         listed = list(sales)

@@ -9,6 +9,7 @@ from features.feature import Context, Feature, History, Learned, RequiredKey
 from features.groups import group_hashes, look_up
 from features.items import Array, Items, normalise_label
 from features.kinds.category import MOST_LEVELS
+from features.matching.spellings import label_key
 from features.names import join_names
 
 
@@ -46,7 +47,21 @@ class Lookup(Feature):
         return f"The {self.value} that {self.file} gives for the item's {join_names(self.on)}."
 
     def fit(self, history: History) -> Learned:
-        rows = self._complete_rows()
+        """The file's labels count in the history's spelling too."""
+        rows, items = self._complete_rows(), history.context.items
+        usual = [
+            {label_key(text): text for text in set(items[name].tolist()) if isinstance(text, str)} for name in self.on
+        ]
+        rows += [
+            (
+                *(
+                    own.get(label_key(cell), cell) if isinstance(cell, str) else cell
+                    for own, cell in zip(usual, row, strict=False)
+                ),
+                row[-1],
+            )
+            for row in rows
+        ]
         listed = Items.from_rows({name: history.context.columns[name] for name in self.on}, [row[:-1] for row in rows])
         values = np.array([row[-1] for row in rows])
         if self.is_categorical:

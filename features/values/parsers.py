@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from features.columns import Column
+from features.columns import QUERY_COLUMN, Column
 from features.errors import BadInput
 from features.items import Array, Value
 from features.values.currencies import currency_of, has_no_third_decimal
@@ -20,6 +20,7 @@ from features.values.numbers import is_in_unit, plain_number, read_number, unit_
 Parser = Callable[[Any], Value]
 LONGEST_LABEL = 1_000
 LONGEST_TEXT = 32_000  # fits a spreadsheet's cell
+LONGEST_QUERY = 300
 LARGEST = 1e15  # floats hold every whole number up to here
 # These stand for "missing" among numbers and dates only: `NA` and `None` may be real brands.
 BLANKS = {"", "-", "--", "–", "—", "?", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"}
@@ -58,6 +59,8 @@ def parser(name: str, column: Column) -> Parser:
         return _date_parser(name, column)
     if column.type == "vector":
         return _vector_parser(name, column)
+    if column is QUERY_COLUMN:
+        return _text_parser(name, LONGEST_QUERY)
     return _text_parser(name, LONGEST_TEXT if column.type in ("text", "ignore") else LONGEST_LABEL)
 
 

@@ -63,11 +63,11 @@ class ItemReader(_ObjectReader):
     """Built once for a model. `also_accepted` names the columns of other versions."""
 
     def __init__(self, spec: Spec, also_accepted: Iterable[str] = ()) -> None:
-        super().__init__(spec, {name: parser(name, column) for name, column in spec.fields.items()}, also_accepted)
-        self._usable = [position for position, name in enumerate(spec.fields) if name != spec.date]
+        super().__init__(spec, {name: parser(name, column) for name, column in spec.readable.items()}, also_accepted)
+        self._usable = [position for position, name in enumerate(spec.readable) if name != spec.date]
 
     def read(self, item: Mapping[str, Any]) -> list[Value]:
-        """The item's values in the order of `spec.fields`."""
+        """The item's values in the order of `spec.readable`."""
         row = self._row(item)
         for position in self._usable:
             if row[position] is not None:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from features.columns import Column
+from features.columns import QUERY_COLUMN, Column
 from features.errors import BadInput
 from features.items import SECONDS_A_DAY, Array, Items, Sales, Value, column_array, today
 from features.names import Names, plain_name
-from features.spec import Spec
+from features.spec import QUERY, Spec
 from features.values.currencies import currency_of
 from features.values.numbers import is_in_unit
 from features.values.parsers import LARGEST, Parser, is_blank, parser, refusal, to_json, truth_of
@@ -62,6 +62,7 @@ class SaleRules:
         }
         self.prediction_id = _part("prediction_id", LABEL, "prediction id")
         self.values = {name: _stored_value(name, column) for name, column in stored_columns(spec).items()}
+        self.values |= {QUERY: _stored_value(QUERY, QUERY_COLUMN)} if spec.takes_query else {}
 
     def price(self, value: Any) -> float:
         name = self.price_name
@@ -164,7 +165,7 @@ def as_sales(spec: Spec, new: Sequence[NewSale]) -> Sales:
 def stored_items(spec: Spec, values: Sequence[Mapping[str, Any]], days: Array) -> Items:
     """A column's type may have changed since the values were stored: what no longer parses is missing."""
     columns = {}
-    for name, column in spec.fields.items():
+    for name, column in spec.readable.items():
         if name == spec.date:
             columns[name] = np.array(days, dtype=np.float64)
             continue

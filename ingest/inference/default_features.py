@@ -40,7 +40,7 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
     labels = {name: _variety(items, name) for name, column in fields.items() if column.type == "category"}
     parents = {column.within for column in fields.values()}
     groups = [name for name in labels if labels[name] > FEW_LABELS or name in parents]
-    groups.sort(key=lambda name: (-len(_lineage(spec, name)) - (name in parents), -labels[name]))
+    groups.sort(key=lambda name: (-len(spec.lineage(name)) - (name in parents), -labels[name]))
     del groups[MOST_GROUPS:]
 
     # The main group is the finest with enough sales. Other columns may matter differently within each of its labels.
@@ -61,7 +61,7 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
         elif column.type in ("number", "date"):
             yield name, Number(column=name)
     for name in groups:
-        fallback = tuple((parent,) for parent in _lineage(spec, name)[1:])
+        fallback = tuple((parent,) for parent in spec.lineage(name)[1:])
         yield f"{name}_median_sold", Group(by=(name,), fallback=fallback)
         yield f"{name}_sales", Group(stat="count", by=(name,))
         yield f"{name}_spread", Group(stat="spread", by=(name,), fallback=fallback, min_sales=FEWEST_FOR_SPREAD)
@@ -70,7 +70,7 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
             key for key in crosses if fields[key[1]].type != "text" and len(items) >= DENSE * _variety(items, *key)
         ]
         dense.sort(key=lambda key: (fields[key[1]].note is not None, _variety(items, *key)))
-        family = [(name,) for name in groups if main and (main in _lineage(spec, name) or name in _lineage(spec, main))]
+        family = [(name,) for name in groups if main and (main in spec.lineage(name) or name in spec.lineage(main))]
         yield from _over_time(
             items[spec.date], {key: _variety(items, *key) for key in [(), *family, *dense[:MOST_COMPOSITES]]}
         )
@@ -80,16 +80,8 @@ def _variety(items: Items, *key: str) -> int:
     return len(set(zip(*(items.hashes(name).tolist() for name in key), strict=True))) or 1
 
 
-def _lineage(spec: Spec, name: str) -> list[str]:
-    """A column, then each coarser one that it nests in."""
-    line = [name]
-    while (parent := spec.columns[line[-1]].within) in spec.fields and parent not in line:
-        line.append(parent)
-    return line
-
-
 def _varies_within(spec: Spec, items: Items, group: str, name: str) -> bool:
-    nested = group in _lineage(spec, name) or name in _lineage(spec, group)
+    nested = group in spec.lineage(name) or name in spec.lineage(group)
     return not nested and _variety(items, group, name) > VARIES * _variety(items, group)
 
 

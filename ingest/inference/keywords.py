@@ -82,6 +82,7 @@ ITEM = Words(
     "*bezeichnung название описание *categor type kind style series edition variant trim material colour color "
     "*farbe couleur size *größe taille condition *商品 *品名 *品牌 *型号 *型番 *ブランド *タイトル *상품"
 )
+BRAND = Words("*brand make maker manufacturer marke marque marca marka *hersteller марка бренд *品牌 *ブランド")
 NAME = Words("*name nom *nombre nome naam *navn *namn ad adı nazwisko имя фио *姓名 *氏名 *名前 *이름")
 PLACE = Words(
     "*address addr street *strasse *adres *direccion indirizzo endereço адрес lat latitude lon lng long longitude gps "

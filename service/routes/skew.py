@@ -39,4 +39,4 @@ async def check_items(request: Request) -> Report:
 
 def _report_on(served: Served, content: bytes) -> Report:
     model, rows = served.live.model, read_each(served.reader.read, listed(content, "items"), "items")
-    return items_report(model, served.live.version, Items.from_rows(model.spec.fields, rows))
+    return items_report(model, served.live.version, Items.from_rows(model.spec.readable, rows))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from features.matching.learning import fit_matcher
 from features.pipeline import fit, transform
 from features.spec import Spec
 from pricing.predictor import predict
@@ -29,7 +30,7 @@ def every_kind():
 
 
 def training_rows(spec, sales):
-    return out_of_fold_rows(spec, sales, count_groups(spec, sales), seed=0)
+    return out_of_fold_rows(spec, sales, count_groups(spec, sales), 0, [], fit_matcher(spec, sales, []), sales.items)
 
 
 @pytest.mark.parametrize("row", [0, 137, 299])
