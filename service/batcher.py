@@ -19,6 +19,8 @@ Waiting = tuple[Body, "asyncio.Future[Prediction]"]
 # A slice is some 10 ms of work: the longest that one long request keeps another waiting.
 SLICE_ITEMS = 500
 DETAILED_SLICE_ITEMS = 10
+QUIET_TURNS = 2  # of the event loop, which a request takes from its socket to here
+ENOUGH_ITEMS = 32  # for a batch's own cost to be small beside theirs
 
 
 class Batcher:
@@ -29,10 +31,10 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1, "pricing")
 
     def one(self, body: Body) -> "asyncio.Future[Prediction]":
-        """Prices the item with any others that arrive in the same turn of the event loop."""
+        """Prices the item with any others that are on their way through the event loop."""
         loop = self._waiting[0][1].get_loop() if self._waiting else asyncio.get_running_loop()  # a system call
         if not self._waiting:
-            loop.call_soon(self._answer_waiting)
+            loop.call_soon(self._answer_waiting, loop, 0, QUIET_TURNS)
         elif len(self._waiting) >= limits.WAITING_ITEMS:
             raise overloaded()
         answer = loop.create_future()
@@ -52,7 +54,12 @@ class Batcher:
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
-    def _answer_waiting(self) -> None:
+    def _answer_waiting(self, loop: asyncio.AbstractEventLoop, before: int, turns_left: int) -> None:
+        """It waits while the batch grows, but never for a clock: a turn with nothing to do takes microseconds."""
+        turns_left = QUIET_TURNS if len(self._waiting) > before else turns_left - 1
+        if turns_left and len(self._waiting) < ENOUGH_ITEMS:
+            loop.call_soon(self._answer_waiting, loop, len(self._waiting), turns_left)
+            return
         waiting, self._waiting = self._waiting, []
         self._answer(waiting)
 

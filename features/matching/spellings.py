@@ -14,8 +14,6 @@ from features.names import without_accents
 SHORTEST_WORD = 5
 LETTERS_A_SLIP = 6  # of the label, for each of its slips; there may be two
 
-_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", **dict.fromkeys("€£¥₹₽", "$")})
-_PAST_ASCII = re.compile(r"[^\0-\x7f]")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_IN_A_KEY = re.compile(r"[^\w+]+|_")
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
@@ -23,12 +21,25 @@ _NOT_A_DIGIT = re.compile(r"\D+")
 _SIZE = re.compile(r"\d{1,3}([.,/]\d\d?)?|[a-zA-Z]{1,3}[-+]?")
 
 
+class _Folding(dict[int, str]):
+    """For `str.translate`. Each character is worked out when it is first met."""
+
+    def __missing__(self, code: int) -> str:
+        plain = unicodedata.normalize("NFC", without_accents(chr(code).casefold()))
+        self[code] = "".join(
+            each if each.isascii() or unicodedata.category(each)[0] in "LNM" else " " for each in plain
+        )
+        return self[code]
+
+
+_FOLDING = _Folding(
+    str.maketrans(dict(zip("øØłŁđĐıæÆœŒ™€£¥₹₽", [*"oolldd", "i", "ae", "ae", "oe", "oe", *" $$$$$"], strict=True)))
+)
+
+
 def folded(text: str) -> str:
     """In lower case and without accents. Past ASCII, only letters and digits are left."""
-    if text.isascii():
-        return text.lower()
-    plain = unicodedata.normalize("NFC", without_accents(text.replace("™", " ").casefold())).translate(_LETTERS)
-    return _PAST_ASCII.sub(lambda found: found[0] if unicodedata.category(found[0])[0] in "LNM" else " ", plain)
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text).translate(_FOLDING).lower()
 
 
 def are_sizes(labels: Sequence[str]) -> bool:

@@ -21,8 +21,8 @@ _ZERO, _SPACE, _POINT, _COMMA, _DASH, _SLASH, _DOLLAR = b"0 .,-/$"
 
 def encode(texts: Sequence[str | None]) -> Array:
     """(bytes,) folded, with a NUL after each text."""
-    joined = "\0".join([*map(folded, [text or "" for text in texts]), ""])
-    return np.frombuffer(joined.encode(errors="replace"), np.uint8)
+    joined = "\0".join([(text if text.isascii() else folded(text)) if text else "" for text in texts]) + "\0"
+    return np.frombuffer(joined.encode(errors="replace").lower(), np.uint8)
 
 
 @compiled_inline
