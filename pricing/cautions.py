@@ -64,14 +64,16 @@ def told(model: Model, priced: Priced) -> Told:
     for item, note in _of_several_fields(model, priced) if matches.contradictions or matches.choices else ():
         notes[item].append(note)
 
-    newest = priced.market.last_day
+    newest, unread = priced.market.last_day, set(matches.unread)
     for item, (kinds, day) in enumerate(zip(_doubts(model, priced).T.tolist(), priced.days.tolist(), strict=True)):
         cautions, warnings, unseen, is_unknown = _usual(names, tuple(kinds), newest, day * (day - newest > STALE_DAYS))
-        if unseen or is_unknown or item in notes:
+        if unseen or is_unknown or item in notes or item in unread:
             own = [*notes.get(item, ()), *(_unknown(model, priced, item, name) for name in unseen)]
-            if is_unknown and not any(caution["code"] == "ambiguous" for caution, _ in own):
-                sentence = "Nothing about this item was recognised, so the range is that of an unknown one."
-                own.append(({"code": "not_recognised"}, sentence))
+            if (is_unknown or item in unread) and not any(caution["code"] == "ambiguous" for caution, _ in own):
+                what = "Nothing about this item" if is_unknown else "No product in the query"
+                own.append(
+                    ({"code": "not_recognised"}, f"{what} was recognised, so the range is that of an unknown one.")
+                )
             own = sorted([*own, *zip(cautions, warnings, strict=True)], key=lambda note: _RANKS[note[0]["code"]])
             cautions, warnings = [caution for caution, _ in own], [sentence for _, sentence in own]
         result.cautions.append(cautions)

@@ -25,7 +25,7 @@ from pricing.scores import Q50
 # What each difference adds to the distance. They order a list, and move no price.
 OTHER_PRODUCT, OTHER_LABEL = 100.0, 0.25  # at each level of the product, which comes before all else; any other label
 LOG_PRICE = 3.0  # the model's own view, which weighs every column by what it does to the price
-WHOLE_SPAN, NUMBER_NOT_GIVEN = 1.0, 0.3  # of a number; two random values lie about a third of the span apart
+WHOLE_SPAN, NUMBER_NOT_GIVEN = 4.0, 1.2  # of a number; two random values lie about a third of the span apart
 NO_SHARED_WORD = 2.0  # a title may be all that names the item
 A_YEAR_OLDER = 0.3  # a like sale of three years ago still counts as one a third dearer
 WORD_BITS = 256  # of the set of a text's words; a title has a few dozen, so they seldom collide

@@ -4,10 +4,10 @@ It draws on the sales that can be comparables, so it gives only what may be show
 """
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any, NotRequired
 from weakref import WeakKeyDictionary
 
@@ -21,7 +21,7 @@ from pricing.comparables import ComparableSales, reported_sales
 from pricing.market import Market
 
 MOST_WORDS = 8  # of a label, at which a match may start; and of what is typed
-NOT_A_MATCH, INSIDE, AT_THE_START, WHOLLY = range(4)
+NOT_A_MATCH, INSIDE, AT_THE_START, AT_THE_END, WHOLLY = range(5)
 
 
 class Suggestion(TypedDict):
@@ -38,9 +38,11 @@ class _Column:
     """One shown column of some sales, with a sorted list of each value's endings from each of its words on."""
 
     def __init__(self, cells: tuple[Any, ...]) -> None:
-        codes: defaultdict[Any, int] = defaultdict(count().__next__, {None: -1})
+        spellings = {cell: normalise_label(str(cell)) for cell, _ in Counter(cells).most_common() if cell is not None}
+        usual = {label: cell for cell, label in reversed(spellings.items())}
+        self.values, self._by_label = list(usual.values()), {label: code for code, label in enumerate(usual)}
+        codes = {cell: self._by_label[label] for cell, label in spellings.items()} | {None: -1}
         self.codes = np.fromiter(map(codes.__getitem__, cells), np.int32)  # (sales,)
-        self.values = list(codes)[1:]
         self._words = [_words(str(value)) for value in self.values]
         endings = sorted(
             ("".join(words[start:]), code, INSIDE if start else AT_THE_START)
@@ -49,7 +51,6 @@ class _Column:
         )
         self._endings = [ending for ending, _, _ in endings]
         self._code_of, self._kind_of = np.array([each[1:] for each in endings], np.int32).reshape(-1, 2).T
-        self._by_label = {normalise_label(str(value)): code for code, value in enumerate(self.values)}
 
     def has(self, value: Any) -> Array:
         """(sales,)"""
@@ -65,6 +66,7 @@ class _Column:
         )
         fits[codes] = INSIDE
         fits[codes[kinds == AT_THE_START]] = AT_THE_START
+        fits[codes[: whole - start]] = AT_THE_END
         fits[codes[: whole - start][kinds[: whole - start] == AT_THE_START]] = WHOLLY
         return fits
 
@@ -155,5 +157,5 @@ def _product_fits(columns: list[_Column], codes: Array, words: list[str]) -> Arr
         fits = fits if any(each.any() for each in fits) else [column.fits_or_nearly(word) for column in columns]
         best = np.maximum.reduce([matched * 0, *(own[each] for own, each in zip(fits, codes, strict=True))])
         matched += best > 0
-        merit += (best > 0) * (1 + (best == WHOLLY))
+        merit += (best > 0) * (1 + (best >= AT_THE_END))
     return np.asarray(merit * (matched == matched.max(initial=0)) if words else merit + 1)

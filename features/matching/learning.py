@@ -15,7 +15,7 @@ from features.groups import groups_of, starts_of
 from features.items import Array, Items, Sales, label_hash
 from features.matching.labels import ABSENT, FROM_TEXT, Labels, identify, set_hashes
 from features.matching.matcher import Matcher
-from features.matching.reading import PART, WHOLE, Phrases
+from features.matching.phrases import PART, WHOLE, Phrases
 from features.matching.spellings import Slips, are_sizes, label_key, words_of
 from features.matching.words import encode, phrase_hashes, word_hashes
 from features.spec import QUERY, Spec
@@ -179,7 +179,7 @@ def _entries(
     parts = defaultdict(set)
     for label in np.flatnonzero((known.field < product) & (known.sales > 1)).tolist():
         words = words_of(texts[label])
-        if sum(map(str.isalpha, words)) > len(words) / 2:
+        if sum(map(str.isalpha, words)) >= len(words) / 2:
             for part in {*words, *("".join(words[:count]) for count in range(len(words)))} - {"".join(words)}:
                 if len(part) >= SHORTEST_PART and not part.isdigit():
                     parts[part].add(label)

@@ -25,7 +25,8 @@ from features.matching.labels import (
     identify,
     sales_together,
 )  # fmt: skip
-from features.matching.reading import MOST_CHOICES, Fields, Phrases, read
+from features.matching.phrases import MOST_CHOICES, Fields, Phrases
+from features.matching.reading import read
 from features.matching.spellings import SHORTEST_WORD, Slips, folded, words_of
 from features.matching.vocabulary import REMEMBERED, Vocabulary
 from features.matching.words import encode, word_hashes
@@ -51,6 +52,7 @@ class Matches(NamedTuple):
     how: Array  # (names, items) as in `features.matching.labels`
     labels: Array  # (label fields, items)
     has_text: Array  # (items,) a title or a query
+    unread: list[int]  # the items of which a query names no product
     contradictions: list[tuple[int, int, int]]  # an item, a field and its ancestor
     choices: list[Choice]
 
@@ -63,6 +65,7 @@ class Matches(NamedTuple):
             np.zeros((0, len(items)), np.int8),
             np.zeros((0, len(items)), np.int64),
             np.zeros(len(items), bool),
+            [],
             [],
             [],
         )
@@ -106,7 +109,10 @@ class Matcher:
             )
         matched = items.replacing(columns, zip(self.fields, read_only(hashes), strict=True)) if columns else items
         found = [choice for item in ambiguous.tolist() for choice in self._choices(fields, item)]
-        return Matches(items, matched, names, how, labels, fields.has_text, contradictions.tolist(), found)
+        asked = unnamed.tolist() if self.takes_query and QUERY in items.columns else ()
+        unread = [item for item in asked if items[QUERY][item] and labels[: self.phrases.product, item].max() == ABSENT]
+        at_odds = [each for each in contradictions.tolist() if not self._is_shorthand(labels[:, each[0]], *each[1:])]
+        return Matches(items, matched, names, how, labels, fields.has_text, unread, at_odds, found)
 
     def nearest(self, matches: Matches, item: int, name: str) -> list[str]:
         """The labels most like an item's unknown one, within its root if that is known."""
@@ -122,6 +128,10 @@ class Matcher:
             roots = self.known.implied[own, len(self._ancestors[field]) - 1].tolist()
             found.append(Vocabulary(self.texts[own], own.start, aliases, roots))
         return found
+
+    @cached_property
+    def _phrases(self) -> Array:
+        return self.phrases.entries[:, 0].copy()
 
     @cached_property
     def _names(self) -> list[str]:
@@ -159,8 +169,11 @@ class Matcher:
         return {self.title: read_as}
 
     def _resolve(self, fields: Fields, item: int, field: int, text: str) -> None:
-        _, label, slips, fields.phrases[field, item] = self.vocabularies[field].look_up(text)
-        how = RESPELLED
+        _, label, slips, phrase = self.vocabularies[field].look_up(text)
+        how, fields.phrases[field, item] = RESPELLED, phrase
+        if field == 0 and label == ABSENT and not slips:  # a brand may be called by a part of its name
+            entries = self.phrases.entries[slice(*self._phrases.searchsorted([phrase, phrase + 1]))]
+            slips = [(each, True) for each in entries[:, 1].tolist() if self.known.field[each] == 0]
         if slips:
             label, how = self._meant(slips, field, fields.labels[:, item].tolist()), MENDED
         if label != ABSENT:
@@ -182,6 +195,12 @@ class Matcher:
         fitting = [label for label, _ in slips if related and has_sold_with(label, related)]
         fitting = fitting or [label for label, is_plain in slips if is_plain and has_sold_with(label, root)]
         return _clearly_commonest(fitting, known.sales)
+
+    def _is_shorthand(self, labels: Array, field: int, ancestor: int) -> bool:
+        """A reference of the Luminor Marina does not contradict the model Luminor."""
+        usual = self.known.implied[labels[field], self._ancestors[field].index(ancestor)]
+        ours, theirs = (set(words_of(self.texts[label])) for label in (labels[ancestor], usual))
+        return ours <= theirs or theirs <= ours
 
     def _mended(self, text: str | None) -> str | None:
         """As it is, unless it has a slip."""

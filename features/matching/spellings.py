@@ -77,9 +77,8 @@ class Slips:
     @staticmethod
     def _ends(key: str) -> Iterable[tuple[str, str]]:
         digits = _NOT_A_DIGIT.sub("", key)
-        return (
-            ((digits, key[:2] + "…"), (digits, "…" + key[-2:])) if len(key) - len(digits) >= SHORTEST_WORD - 1 else ()
-        )
+        ends = [key[:2] + "…", "…" + key[-2:]] + ["".join(sorted(key))] * (len(key) == 4)  # as Frod is to Ford
+        return [(digits, end) for end in ends] if len(key) - len(digits) >= SHORTEST_WORD - 1 else []
 
     def near(self, key: str) -> list[tuple[int, bool]]:
         """The positions of the nearest, each with whether the slip is plain without any other field to go by."""
