@@ -73,7 +73,7 @@ def ablate(
     progress: Progress = no_progress,
 ) -> Ablation:
     """`load` gives the same sales as read by any spec."""
-    sales = without_copies(spec, load(spec))
+    sales = without_copies(load(spec))
     require_sales(len(sales), FEWEST_TO_SCORE)
     held_out = hold_out(spec, sales, seed).held_out
     refits = []

@@ -14,5 +14,5 @@ def quote(log, live, bodies):
     """The prediction ids and what was priced."""
     spec = live.model.spec
     rows = list(map(ItemReader(spec, live.known_columns).read, bodies))
-    priced = predict(live.model, Items.from_rows(spec.fields, rows), live.market)
+    priced = predict(live.model, Items.from_rows(spec.readable, rows), live.market)
     return log.record(live.version, live.revision, bodies, priced), priced

@@ -20,13 +20,13 @@ WHOLESALE = 0.3  # of the rows
 
 
 def sales_to_learn_from(database: Database, spec: Spec) -> Sales:
-    return without_copies(spec, load_sales(database, spec))
+    return without_copies(load_sales(database, spec))
 
 
-def without_copies(spec: Spec, sales: Sales) -> Sales:
+def without_copies(sales: Sales) -> Sales:
     """The last row of each is kept."""
     columns = (
-        sales.items.hashes(name) if sales.items[name].dtype == object else sales.items[name] for name in spec.fields
+        sales.items.hashes(name) if values.dtype == object else values for name, values in sales.items.columns.items()
     )
     item_of = _combined(columns, len(sales))
     sale_of = _combined([item_of, sales.prices], len(sales))

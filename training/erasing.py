@@ -97,9 +97,9 @@ class Erasure:
             model = registry.load_model(database, version)
             sales = load_sales(database, spec, revision=learned_at(database, model.last_id))
             is_gone = np.isin(sales.ids, [*self.found.row_ids, *ended_for_good(database, model.last_id)])
-            return learn(spec, without_copies(spec, sales.take(~is_gone)), model.card.seed, progress).model
+            return learn(spec, without_copies(sales.take(~is_gone)), model.card.seed, progress).model
         with suppress(BadInput):
             sales = load_sales(database, spec)
             sales = sales.take(~np.isin(sales.ids, self.found.row_ids))
-            return learn(spec, without_copies(spec, sales), progress=progress).model
+            return learn(spec, without_copies(sales), progress=progress).model
         return None

@@ -55,7 +55,7 @@ def train(
         rows = load_sales(database, tried, revision=now)
         if not len(rows):
             raise BadInput("There are no sales to learn from. Store some with: goingrate import FILE")
-        sales = without_copies(tried, rows)
+        sales = without_copies(rows)
         require_sales(len(sales), FEWEST_TO_SCORE, copies=len(rows) - len(sales))
         learning = learn(tried, sales, seed, lambda step, share: progress(step, share * LEARNING_SHARE))
 

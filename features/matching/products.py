@@ -87,7 +87,7 @@ def _tried(
     is_whole: bool, is_query: bool,
 ) -> tuple[int, int, int, int]:  # fmt: skip
     """A combination's worth, or 0; its sales; and masks of its fields and words. Its labels go to `options`."""
-    worth = chosen = mask = root_mask = hashed = members = 0
+    worth = chosen = mask = root_mask = root_worth = hashed = members = 0
     is_sure, has_root = True, False
     for field in range(phrases.product):
         option = combination % (options[COUNTS, field] + 1) - 1
@@ -95,9 +95,11 @@ def _tried(
         label = fields.labels[field, item]
         if option >= 0:
             label, words, own, is_number = found[options[field, option]]
-            if words & mask:
+            # A model's name may hold its brand's, as `Mini Cooper` does. Those letters then count once.
+            if words & mask or (words & root_mask and (root_mask & ~words or words == root_mask)):
                 return 0, 0, 0, 0
-            worth, chosen = worth + own, chosen | 1 << field
+            worth, chosen = worth + own - (root_worth if words & root_mask else 0), chosen | 1 << field
+            root_worth += 0 if field else own
             root_mask |= 0 if field else words
             mask |= words if field else 0
             is_sure &= not is_number and (is_whole or (own >= SHORTEST_ALONE and phrases.is_reliable[label]))
@@ -105,7 +107,6 @@ def _tried(
             hashed, members = set_hash(hashed, label), members + 1
         options[TRIED, field] = label
     sales = sales_of_set(known.sets, known.set_sales, hashed)
-    # A model's name may hold its brand's, as `Mini Cooper` does, if they have sold together.
     may_be_new = is_sure and (is_whole or is_query) and not mask & root_mask
     if not (sales or may_be_new) or (members == 1 and chosen != 1 and not is_sure):
         return 0, 0, 0, 0

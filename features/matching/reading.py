@@ -173,8 +173,8 @@ def _read_numbers(
                     continue
                 if has_unit:
                     score += 1e9 * (score > 0 or which == ANY)
-                elif phrases.units[number, 0] and score > USUAL_DENSITY:  # a size without its unit has to be usual
-                    score *= usual[1] <= value <= usual[-2]
+                elif phrases.units[number, 0] and density(usual, usual[len(usual) // 2]) > USUAL_DENSITY:
+                    score *= usual[1] <= value <= usual[-2]  # a size without its unit has to be a usual one
                 is_allowed = has_unit or which == ANY or phrases.are_reliable[number]
                 if abs(given - value) <= 0.5 * (value % 1 == 0) + 1e-9 or (score and which == COULD_BE):
                     taken |= mask

@@ -148,6 +148,8 @@ def number_at(text: Array, words: Array, count: int, first: int) -> tuple[float,
             value + _digits(text, words, last) / 10**size if has_decimals else value * 1000 + _digits(text, words, last)
         )
     stop = words[last, STOP]
+    if _joint(text, words, count, last + 1) in (_POINT, _SLASH):
+        return np.nan, first
     if text[stop] == _DOLLAR or (text[stop] == _SPACE and text[stop + 1] == _DOLLAR and text[stop + 2] <= _SPACE):
         return np.nan, first
     if is_glued(words, count, last + 1) and words[last + 1, STOP] == stop + 1 and text[stop] == ord("k"):

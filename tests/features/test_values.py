@@ -140,7 +140,7 @@ def test_any_value_gives_a_finite_result_or_an_error_that_names_its_field(name, 
 
 def test_an_item_matches_names_loosely_and_takes_json_numbers_literally():
     item = {"REFERENCE": 7, "Size mm": 38.125, "sold_at": "02/01/1970", "email": [1], "dial": "x", "price": "?"}
-    assert READER.read(item) == [1, "7", 38.125, None]
+    assert READER.read(item) == [1, "7", 38.125, None, None]
     assert READER.read({"size_mm": "38,125 mm"})[2] == 38.125
 
 

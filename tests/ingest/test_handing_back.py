@@ -15,7 +15,7 @@ from pricing.market import follow
 from tests.markets import watch_frame
 from tests.shops import Shop
 
-ADDED = ["q10", "q50", "q90", "not_priced", "cautions"]
+ADDED = ["q10", "q50", "q90", "not_priced", "cautions", "matched"]
 FRAME = watch_frame(12, seed=3).drop(columns="price")
 
 
@@ -36,7 +36,7 @@ def test_a_csv_keeps_its_title_quoting_decimals_encoding_and_line_ends(price):
     priced = price("\r\n".join(lines).encode("cp1252")).read_bytes().decode("cp1252").split("\r\n")
     assert (priced[:2], priced[4]) == (lines[:2], lines[4])
     assert priced[2] == "Nr;brand;size_mm;;;" + ";".join(ADDED)
-    assert priced[6] == lines[6] + ";;;;more cells than the header;"
+    assert priced[6] == lines[6] + ";;;;more cells than the header;;"
     again = price("\r\n".join(lines[:-1]).encode("cp1252")).read_bytes().decode("cp1252").split("\r\n")
     assert all(now.startswith(before) for now, before in zip(again, lines, strict=False))
     assert float(again[3].split(";")[4]) > 100
@@ -44,19 +44,18 @@ def test_a_csv_keeps_its_title_quoting_decimals_encoding_and_line_ends(price):
 
 def test_each_row_has_its_cautions_and_the_summary_counts_them_all(price):
     frame = FRAME.astype(object)
-    frame.loc[0, "brand"], frame.loc[1, "size_mm"], frame.loc[2, "size_mm"] = "Hael", -4, "null mm"
-    frame.loc[3, "condition"], frame.loc[4, ["model", "title"]] = "Shiny", None
+    frame.loc[0, "brand"], frame.loc[1, "size_mm"], frame.loc[2, "size_mm"] = "Qu", -4, "null mm"
+    frame.loc[3, "condition"], frame.loc[4, ["title"]] = "Shiny", None
     cautions = pd.read_csv(price(frame)).cautions.fillna("")
-    wanted = ['"Hael" was never seen', "size_mm is far outside", '"null mm" is not a', '"Shiny" was', "model and title"]
+    wanted = ['"Qu" was taken for', "size_mm is far outside", '"null mm" is not a', '"Shiny" was', "title is missing"]
     assert all(text in caution for text, caution in zip(wanted, cautions, strict=False))
     assert (price.summary.priced, price.summary.with_cautions, cautions[5:].any()) == (12, 5, False)
     assert price.summary.cautions == dict.fromkeys(
         [
             "size_mm cannot be read",
-            "brand never seen",
+            "brand mended",
             "condition never seen",
             "size_mm far outside past sales",
-            "model missing",
             "title missing",
         ],
         1,
@@ -95,7 +94,7 @@ def workbook():
             sheet.merge_range("B1:D1", "Stock list")
             sheet.write_row("B3", ["Nr", "brand", "size_mm", "q50", "cost"], bold)
             for line in range(4, 4 + rows):
-                sheet.write_row(f"B{line}", ["00001", "<Hale&>" if line == 5 else "Hale", 40, 1])
+                sheet.write_row(f"B{line}", ["00001", "<Quill&>" if line == 5 else "Hale", 40, 1])
                 sheet.write_formula(f"F{line}", f"=D{line}*2", money, 80)
                 sheet.write_blank(f"H{line}", None, money)
                 sheet.write_blank(f"P{line}", None, money)
@@ -110,14 +109,14 @@ def test_a_workbook_keeps_all_that_it_had_and_each_likely_sheet_is_priced(price)
     book, values = openpyxl.load_workbook(path), openpyxl.load_workbook(path, data_only=True)
     assert (book.sheetnames, price.summary.priced) == (["Notes", "Shop", "Safe"], 5)
     for sheet in (book["Shop"], book["Safe"]):
-        assert [cell.value for cell in sheet[3][1:11]] == ["Nr", "brand", "size_mm", "q50 2", "cost", *ADDED]
+        assert [cell.value for cell in sheet[3][1:12]] == ["Nr", "brand", "size_mm", "q50 2", "cost", *ADDED]
         assert (sheet["B1"].value, sheet["B4"].value, sheet["F4"].value) == ("Stock list", "00001", "=D4*2")
         assert (sheet["G3"].font.bold, sheet["F4"].number_format, sheet["P4"].number_format) == (
             True,
             *["#,##0.00"] * 2,
         )
         assert sheet["G4"].value < sheet["H4"].value < sheet["I4"].value
-        assert '"<Hale&>" was never seen' in sheet["K5"].value
+        assert '"<Quill&>" was never seen' in sheet["K5"].value
     assert values["Shop"]["F4"].value == 80
     with zipfile.ZipFile(path) as ours, zipfile.ZipFile(io.BytesIO(workbook())) as theirs:
         assert ours.read("xl/charts/chart1.xml") == theirs.read("xl/charts/chart1.xml")
@@ -151,3 +150,9 @@ def test_an_ods_comes_back_as_xlsx_with_its_merged_cells_read(price):
 def test_an_upload_is_told_its_own_name_and_nothing_about_options(price):
     with pytest.raises(BadInput, match=r"^Lager\.csv could be in utf-8 or in \w+\. Save it as UTF-8\.$"):
         price(b"brand,title\n" + "Hale,Größe café\n".encode() * 9 + b"Hale,\x80 5\n", uploaded_as="Lager.csv")
+
+
+def test_a_query_column_is_read_and_what_was_understood_comes_back(price):
+    priced = pd.read_csv(price("query\nr6000 new 41mm\nbanana\n"))
+    assert priced.matched[0] == "brand: Galt; model: Ga Diver; reference: R6000; condition: New; size_mm: 41"
+    assert priced.cautions[1].startswith("Nothing about this item was recognised")

@@ -37,7 +37,7 @@ def shop(tmp_path):
 def as_served(live, frame):
     spec = live.model.spec
     rows = map(ItemReader(spec).read, frame.to_dict("records"))
-    return predict(live.model, Items.from_rows(spec.fields, list(rows)), live.market).ranges
+    return predict(live.model, Items.from_rows(spec.readable, list(rows)), live.market).ranges
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
@@ -48,7 +48,7 @@ def test_a_file_read_in_parts_gets_exactly_the_ranges_that_its_items_get_as_json
     target = shop.folder / f"out{suffix}"
     predict_file(live.market, Source(source), target)
     priced = pd.read_csv(target, dtype=str, sep=";") if suffix == ".csv" else pd.read_parquet(target)
-    assert list(priced) == [*FRAME, "stock", *QUANTILES, "not_priced", "cautions"]
+    assert list(priced) == [*FRAME, "stock", *QUANTILES, "not_priced", "cautions", "matched"]
     assert (priced.stock == "007").all()
     np.testing.assert_array_equal(
         priced[QUANTILES].map(lambda cell: float(str(cell).replace(",", "."))), as_served(live, FRAME)

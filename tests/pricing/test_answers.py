@@ -9,8 +9,9 @@ import orjson
 import pytest
 
 from features.errors import GoingrateError
+from pricing.cautions import told
 from pricing.comparables import find_comparables
-from pricing.evidence import evidence, warnings
+from pricing.evidence import evidence
 from pricing.explanation import explain
 from pricing.market import follow
 from pricing.predictor import predict
@@ -70,12 +71,12 @@ def test_evidence_names_the_finest_group_with_sales(model):
     frame = watch_frame(1200)
     for changes, column in (
         ({}, "reference"),
-        ({"reference": "new"}, "model"),
-        ({"reference": None, "model": "new"}, "brand"),
+        ({"reference": "X9"}, "model"),
+        ({"reference": None, "model": "Other"}, "brand"),
     ):
         items, like = item(model, **changes), frame[frame[column] == frame[column].iloc[-1]]
-        (found,) = evidence(model, items, predict(model, items))
-        assert found["group"] == {column: like[column].iloc[0]}
+        (found,) = evidence(model, predict(model, items))
+        assert found["group"] == {name: like[name].iloc[0] for name in model.spec.lineage(column)}
         assert (found["sales"], found["last_sale"]) == (len(like), like.sold_at.max())
 
 
@@ -83,16 +84,18 @@ def test_evidence_names_the_finest_group_with_sales(model):
     ("changes", "wanted"),
     [
         ({}, []),
-        ({"brand": "Quill"}, ['brand "Quill" was never seen']),
+        ({"reference": "Q1"}, ['reference "Q1" was never seen']),
+        ({"brand": "Quill"}, ['brand "Quill" was taken for']),
+        ({"brand": "Aster", "model": "Bo Diver", "reference": "R1000"}, ['No sale had brand "Aster" with model']),
         ({"condition": "Mint"}, ['condition "Mint" was never seen']),
-        ({"title": None, "size_mm": np.nan}, ["size_mm is missing", "title is missing"]),
+        ({"title": None, "size_mm": np.nan}, ["size_mm and title are missing"]),
         ({"size_mm": 4.1}, ["size_mm is far outside"]),
         ({"sold_at": "2026-01-01"}, ["The newest sale is from 2024-12-30"]),
     ],
 )
 def test_warnings_name_what_is_doubtful(model, changes, wanted):
     items = item(model, **changes)
-    (found,) = warnings(model, items, predict(model, items))
+    (found,) = told(model, predict(model, items)).warnings
     assert len(found) == len(wanted)
     assert all(map(str.startswith, found, wanted))
 
@@ -113,7 +116,7 @@ def test_a_better_condition_is_credited_to_condition(model):
 
 
 def test_comparables_are_like_the_item_and_show_only_what_is_fit_to_show(model):
-    (found,) = find_comparables(model.comparables, follow(model), item(model), 3)
+    (found,) = find_comparables(model.comparables, predict(model, item(model)), 3)
     assert [sale["item"]["reference"] for sale in found] == [item(model)["reference"][0]] * 3
     assert set(found[0]["item"]) == {"brand", "model", "reference", "condition", "size_mm"}
     assert (found[0]["price"], found[0]["sold_at"]) == tuple(watch_frame(1200).iloc[-1][["price", "sold_at"]])
@@ -122,7 +125,7 @@ def test_comparables_are_like_the_item_and_show_only_what_is_fit_to_show(model):
 def test_comparables_take_in_new_sales_and_leave_out_withdrawn_ones(model):
     frame = watch_frame(1200).tail(1)
     new = sales_of(model.spec, frame.assign(price=frame.price + 0.5, sold_at="2025-01-02"), first_id=1201)
-    (found,) = find_comparables(model.comparables, follow(model, new, ended_ids=[1200]), item(model), 5)
+    (found,) = find_comparables(model.comparables, predict(model, item(model), follow(model, new, ended_ids=[1200])), 5)
     assert found[0]["price"] == frame.price.item() + 0.5
     assert frame.price.item() not in [sale["price"] for sale in found]
 

@@ -82,9 +82,9 @@ def test_a_sale_is_quoted_from_earlier_days_only(model):
 
 def test_evidence_shows_the_adjustment(model, tomorrow):
     priced = predict(model, tomorrow, follow(model, times(later(model, 400, 8), 1.2)))
-    shown = evidence(model, tomorrow, priced)[0]["market"]
+    shown = evidence(model, priced)[0]["market"]
     assert shown["sales"] == 400
-    assert shown["adjustment"] == pytest.approx(priced.ranges[0, 1] / priced.frozen[0, 1] - 1, abs=1e-4)
+    assert shown["adjustment"] == pytest.approx(priced.unrounded[0, 1] / priced.frozen[0, 1] - 1, abs=1e-4)
 
 
 def test_training_learns_that_brands_wander_and_a_range_follows_its_own():

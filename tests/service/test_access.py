@@ -9,7 +9,7 @@ from tests.servers import ADMIN_KEY, COMMAND, READ_KEY, environment, refusal
 
 READS = ["POST /v1/predict", "POST /v1/predict?explain=true", "POST /v1/predict/batch", "POST /v1/predict/file"]
 READS += ["POST /v1/skew", "GET /v1/skew", "GET /v1/features", "GET /v1/model", "GET /v1/models"]
-READS += ["GET /metrics", "GET /openapi.json"]
+READS += ["GET /metrics", "GET /openapi.json", "GET /v1/suggest"]
 WRITES = ["POST /v1/sales", "DELETE /v1/sales/s", "POST /v1/models/1/promote"]
 
 

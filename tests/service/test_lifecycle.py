@@ -79,7 +79,7 @@ def test_it_takes_sales_before_a_model_and_serves_the_first_one_promoted(databas
 def test_a_promotion_and_a_rollback_reach_it_and_either_versions_fields_are_accepted(busy, database, second, item):
     assert busy.http.post(f"/v1/models/{add_model(database, second)}/promote").json()["version"] == 2
     assert version(busy, item) == 2
-    assert documented(busy) == ["brand", "dial"]
+    assert documented(busy) == ["brand", "dial", "query"]
     assert [entry["live"] for entry in busy.http.get("/v1/models").json()["models"]] == [False, True]
     rollback(database)
     until(lambda: version(busy, item | {"dial": "Blue"}) == 1)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 def test_the_document_shows_the_models_fields_and_its_examples_work(shop, model):
     schemas = shop.http.get("/openapi.json").json()["components"]["schemas"]
-    assert list(schemas["Item"]["properties"]) == list(model.spec.fields)
+    assert list(schemas["Item"]["properties"]) == [*model.spec.fields, "query"]
     assert "Fair, Good, Very good, New" in schemas["Item"]["properties"]["condition"]["description"]
     for path, name in (("predict", "Item"), ("predict/batch", "Items"), ("skew", "Items"), ("sales", "Sales")):
         [example] = schemas[name]["examples"]

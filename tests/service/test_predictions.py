@@ -33,7 +33,17 @@ def test_details_are_added_to_the_same_answer(server, item):
     [in_batch] = server.http.post("/v1/predict/batch?comparables=3&explain=true", json={"items": [item]}).json()[
         "predictions"
     ]
-    assert list(plain) == ["q10", "q50", "q90", "prediction_id", "model_version", "evidence", "warnings"]
+    assert list(plain) == [
+        "q10",
+        "q50",
+        "q90",
+        "prediction_id",
+        "model_version",
+        "matched",
+        "evidence",
+        "cautions",
+        "warnings",
+    ]
     assert in_batch | {"prediction_id": ""} == full | {"prediction_id": ""}
     assert (quantiles(full), len(full["comparables"])) == (quantiles(plain), 3)
     why = full["explanation"]
@@ -121,8 +131,9 @@ def test_an_uploads_name_chooses_its_format_and_nothing_else(server):
 
 
 def test_an_upload_says_what_was_not_priced(server):
-    reply = server.http.post("/v1/predict/file?name=a.csv", content="brand,size_mm\nAster,40\nBorel,größer\n")
+    reply = server.http.post("/v1/predict/file?name=a.csv", content="brand,size_mm\nAster,40\nBorel,weit\n,größer\n")
     summary = json.loads(reply.headers["X-Priced"])
-    assert (summary["rows"], summary["priced"], summary["not_priced"]) == (2, 1, 1)
+    assert (summary["rows"], summary["priced"], summary["not_priced"]) == (3, 2, 1)
+    assert summary["cautions"]["size_mm cannot be read"] == 1
     assert "größer" in summary["first_problem"]
     assert any("condition" in warning for warning in summary["warnings"])

@@ -9,7 +9,7 @@ ALIKE = FRAME.assign(size_mm=40.0, title="watch", reference="R", price=FRAME.pri
 
 
 def kept(frame):
-    return len(without_copies(SPEC, sales_of(SPEC, frame)))
+    return len(without_copies(sales_of(SPEC, frame)))
 
 
 def copied(frame):
