@@ -41,7 +41,7 @@ class FileSummary:
 def priced_rows(market: Market, rows: ItemRows, summary: FileSummary, names_sheet: bool) -> pd.DataFrame:
     """The ADDED columns by line, but for empty rows. They are counted in `summary`."""
     table, priced = rows.table, predict(market.model, rows.items, market)
-    rows = rows._replace(problems=rows.problems | dict.fromkeys(_headings(table, priced), HEADING))
+    rows = rows._replace(problems=rows.problems | dict.fromkeys(_headings(table, priced, rows.errors), HEADING))
     is_item = np.isin(np.arange(len(table)), rows.usable)
     matched, cautions, warnings = told(market.model, priced)
     texts = {CAUTIONS: list(map(" ".join, warnings)), MATCHED: [_listed(each) if each else "" for each in matched]}
@@ -82,7 +82,7 @@ def _in_short(caution: Caution) -> list[str]:
     return [_IN_SHORT[caution["code"]].format(name) for name in names]
 
 
-def _headings(table: Table, priced: Priced) -> list[int]:
+def _headings(table: Table, priced: Priced, errors: dict[int, str]) -> list[int]:
     """Rows that repeat the header, or that have one cell where most have more, with nothing known in it."""
     model, filled = priced.market.model, np.array([~are_empty(table[name]) for name in table.names])
     is_name = [(table[name] == top) | ~own for name, top, own in zip(table.names, table.header, filled, strict=True)]
@@ -90,7 +90,8 @@ def _headings(table: Table, priced: Priced) -> list[int]:
     is_text = np.array([model.spec.columns[name].type == "text" for name in model.seen.columns], bool)
     for row in np.flatnonzero(counts == 1).tolist() if np.sum(counts > 1) >= np.sum(counts == 1) else ():
         name, is_known = table.names[np.argmax(filled[:, row])], priced.lookup.missing_or_unseen[:, row] == GIVEN
-        if is_words(table[name][row]) and not is_known[~is_text].any():
+        is_unreadable = row in errors and name != table.names[0]
+        if is_words(table[name][row]) and not is_unreadable and not is_known[~is_text].any():
             found += [row] * (not is_known.any() or _is_shouted(table, name, row))
     return [row for row in found if row not in table.faults]
 

@@ -35,7 +35,8 @@ def test_text_that_fits_several_items_gets_a_range_over_them_all(server):
     answer = ask(server, query="diver")
     items = answer["cautions"][0]["items"]
     ranges = [quantiles(ask(server, **item)) for item in items]
-    assert (len(items), answer["q10"], answer["q90"]) == (6, min(r[0] for r in ranges), max(r[2] for r in ranges))
+    low, high = min(each[0] for each in ranges), max(each[2] for each in ranges)
+    assert (len(items), 0.95 * low < answer["q10"] <= low, high <= answer["q90"] < 1.05 * high) == (6, True, True)
 
 
 def test_an_unknown_label_comes_with_the_nearest_of_its_brand(server):

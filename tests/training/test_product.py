@@ -19,7 +19,7 @@ def learned(folder, frame):
         return learn(shop.spec, load_sales(database, shop.spec)).model
 
 
-def asked(model, **item):
+def asked(model, /, **item):
     priced = predict(model, Items.from_rows(model.spec.fields, [[item.get(name) for name in model.spec.fields]]))
     return evidence(model, priced)[0], find_comparables(model.comparables, priced, 5)[0]
 
