@@ -8,16 +8,22 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import accuracy, load, speed
+from benchmarks import accuracy, load, matching, speed
 from benchmarks.bench import FEWEST_ROWS, Bench, heading
 from benchmarks.environments import REQUIREMENTS
 
 # They run in this order: a part that records sales comes after those that need the bare history.
-ACCURACY: dict[str, Callable[[Bench], None]] = {"accuracy": accuracy.accuracy, "live": accuracy.live}
+ACCURACY: dict[str, Callable[[Bench], None]] = {
+    "accuracy": accuracy.accuracy,
+    "titles": matching.titles,
+    "live": accuracy.live,
+}
 SPEED: dict[str, Callable[[Bench], None]] = {
     "train": accuracy.train,
     "start": speed.start,
     "skew": speed.skew,
+    "text": matching.text,
+    "suggest": matching.suggest,
     "serve": load.serve,
     "batch": speed.batch,
     "import": speed.importing,

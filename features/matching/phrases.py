@@ -5,7 +5,7 @@ from typing import NamedTuple
 from features.compiled import compiled_inline
 from features.items import Array
 
-WHOLE, PART = 10, 8  # the worth of each letter that a label explains, if the text has all of it or only a part
+WHOLE, PART = 10, 32  # the worth of each letter of a whole label, and of any part of one: less than four letters
 SHORTEST_ALONE = 3 * WHOLE  # a label that nothing else in the text supports needs three letters
 MOST_CHOICES = 6
 USUAL_DENSITY = 0.002  # of a field's values, for each unit: digits that are this common there are a number, not a code

@@ -18,6 +18,7 @@ from features.matching.phrases import (
     IS_NUMBER,
     LABEL,
     MASK,
+    PART,
     SHORTEST_ALONE,
     USUAL_DENSITY,
     WHOLE,
@@ -109,12 +110,16 @@ def _find_labels(
                 most = max(most, known.sales[phrases.entries[stop, 1]] * (phrases.entries[stop, 2] == WHOLE))
                 stop += 1
             for entry in range(start, stop):
-                label, worth = phrases.entries[entry, 1], phrases.entries[entry, 2]
+                label, is_whole = phrases.entries[entry, 1], phrases.entries[entry, 2] == WHOLE
                 given, possible = fields.labels[known.field[label], item], possible | mask
                 repeated |= mask if given == label else 0
                 if given == ABSENT and size < MOST_FOUND and known.sales[label] * OUTSOLD > most:
                     value, end = number_at(text, words, count, first)
-                    found[size, LABEL], found[size, MASK], found[size, WORTH] = label, mask, worth * letters
+                    found[size, LABEL], found[size, MASK], found[size, WORTH] = (
+                        label,
+                        mask,
+                        WHOLE * letters if is_whole else PART,
+                    )
                     found[size, IS_NUMBER] = 0
                     for number in range(len(fields.numbers) if end == last and not np.isnan(value) else 0):
                         found[size, IS_NUMBER] |= density(phrases.quantiles[number], value) > USUAL_DENSITY

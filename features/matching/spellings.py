@@ -18,7 +18,7 @@ _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_IN_A_KEY = re.compile(r"[^\w+]+|_")
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
 _NOT_A_DIGIT = re.compile(r"\D+")
-_SIZE = re.compile(r"\d{1,3}([.,/]\d\d?)?|[a-zA-Z]{1,3}[-+]?")
+_SIZE = re.compile(r"-?\d{1,3}([.,/]\d\d?)?|[a-zA-Z]{1,3}[-+]?")
 
 
 class _Folding(dict[int, str]):

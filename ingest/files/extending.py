@@ -33,7 +33,6 @@ def extend_delimited(source: Source, extension: Extension, target: Path, decimal
     """The new columns start after the longest row. Text that a spreadsheet would run still gets its apostrophe."""
     layout, width = extension.layout, extension.width
     separator, encoding = layout.separator or ",", layout.encoding or "utf-8"
-    gap = separator + " " * layout.is_spaced
     may_run = re.compile(rf'[{separator}]"?[\s=@＝＠+＋－-]').search  # far quicker than a look at each cell
     if has_long_rows:
         width = max(len(row) for line, row, _ in _records(source, layout) if line >= layout.header_line)
@@ -64,9 +63,9 @@ def extend_delimited(source: Source, extension: Extension, target: Path, decimal
             if is_wanted and len(cells) != width:
                 cells = [*cells, *[""] * width][:width]
             if cells != row or (is_wanted and text.count('"') % 2):
-                text = "\ufeff" * text.startswith("\ufeff") + gap.join(map(quoting, cells))
+                text = "\ufeff" * text.startswith("\ufeff") + separator.join(map(quoting, cells))
             if is_wanted:
-                text += gap + gap.join(added)
+                text += separator + separator.join(added)
                 wanted, added = next(additions, (0, ()))
             file.write(text + ending)
 

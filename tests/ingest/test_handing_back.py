@@ -156,3 +156,7 @@ def test_a_query_column_is_read_and_what_was_understood_comes_back(price):
     priced = pd.read_csv(price("query\nr6000 new 41mm\nbanana\n"))
     assert priced.matched[0] == "brand: Galt; model: Ga Diver; reference: R6000; condition: New; size_mm: 41"
     assert priced.cautions[1].startswith("Nothing about this item was recognised")
+
+
+def test_no_space_comes_before_a_new_cell_even_if_the_file_has_one_after_each_comma(price):
+    assert pd.read_csv(price('title\n"Ga Diver, boxed"\nHa Pilot\n')).q50.notna().tolist() == [True, True]
