@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from features.errors import BadInput
 from features.items import Array, Items
 from features.matching.matcher import Matcher, Matches
@@ -11,7 +13,7 @@ from features.spec import QUERY, Spec
 from pricing.market_filter import FilterSettings
 from pricing.quantiles import Quantiles
 from pricing.rounding import Rounding
-from pricing.seen import GroupLookup, SeenGroups
+from pricing.seen import GroupLookup, SeenGroups, only_unseen
 
 
 class Frozen(NamedTuple):
@@ -47,6 +49,10 @@ class Model:
         return Matches.unchanged(items)
 
     def frozen(self, items: Items, days: Array | None = None) -> Frozen:
-        """Of items that have been matched."""
+        """Of items that have been matched. One that has only unknown labels gets the range of one that has nothing."""
         matrix, lookup = transform(self.state, items, days), self.seen.look_up(self.spec, items)
-        return Frozen(matrix, lookup, self.quantiles(matrix, lookup))
+        log_ranges = self.quantiles(matrix, lookup)
+        if self.matcher and len(rows := only_unseen(lookup.missing_or_unseen)):
+            blank = items.take(rows).leaving_out((name, np.ones(len(rows), bool)) for name in self.seen.categories)
+            log_ranges[rows] = self.frozen(blank, None if days is None else days[rows]).log_ranges
+        return Frozen(matrix, lookup, log_ranges)
