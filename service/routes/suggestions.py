@@ -29,7 +29,7 @@ def suggest(
     shown = model.comparables.columns
     name = Names(shown).find(field) if field else None
     if field and name is None:
-        hint = did_you_mean(field[:100], shown) or f" These are: {', '.join(shown)}."
+        hint = did_you_mean(field[:100], shown) or f" These are: {', '.join(shown) or 'none'}."
         raise BadInput(f"field {quoted(field)} is not one that may be shown.{hint}", "field")
     others = {key: value for key, value in given.items() if key not in ("field", "q", "limit") and value.strip()}
     chosen = {each: value for each, value in _as_matched(served, others).items() if each in shown and each != name}

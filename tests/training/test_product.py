@@ -1,11 +1,17 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from features.items import Items
+from features.values.readers import ItemReader
+from pricing.cautions import told
 from pricing.comparables import find_comparables
 from pricing.evidence import evidence
+from pricing.market import follow
 from pricing.predictor import predict
+from pricing.suggestions import suggest
 from store.sales import load_sales
+from tests.markets import watch_frame
 from tests.shops import Shop
 from training.learning import learn
 
@@ -51,3 +57,15 @@ def test_a_title_that_many_sales_share_is_a_product_and_any_other_is_not_shown(t
     assert grounds["sales"] == titles.count("Maker electric guitar 7")
     assert {sale["item"]["title"] for sale in like} == {"Maker electric guitar 7"}
     assert b"Ana" not in fitted.comparables.shown_json.tobytes()
+
+
+@pytest.mark.parametrize("columns", [["size_mm"], ["title"], ["condition"], ["brand", "query"]])
+def test_a_market_with_one_kind_of_column_matches_and_suggests(tmp_path, columns):
+    frame = watch_frame(200, dated=False).assign(query=lambda frame: frame.model)
+    fitted = learned(tmp_path, frame[[*columns, "price"]])
+    market = follow(fitted)
+    rows = [ItemReader(fitted.spec).read({"query": text}) for text in ("Ga Diver good 41 mm", "?")]
+    priced = predict(fitted, Items.from_rows(fitted.spec.readable, rows), market)
+    assert told(fitted, priced).cautions[1][0]["code"] == "not_recognised"
+    assert np.isfinite(priced.ranges).all()
+    assert all(each["sales"] for each in suggest(fitted.comparables, market, None, "ga", {}, 3))
