@@ -169,12 +169,12 @@ def test_a_refused_item_says_why_and_marks_its_field(page, busy):
 def test_a_spreadsheet_comes_back_priced_with_what_was_wrong_in_it(page, busy):
     page.goto(busy.url)
     with page.expect_download() as download:
-        upload(page, "stock é.csv", "brand,size_mm\n<script>,40\n,<b>wide</b>\n")
+        upload(page, "stock é.csv", "brand,size_mm\n<script>,40\n,<b>wide</b>\n<i>Zenith,40\n")
     assert download.value.suggested_filename == "stock é-priced.csv"
-    good, bad = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+    good, bad, _ = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
     alone = busy.http.post("/v1/predict", json={"brand": "<script>", "size_mm": 40}).json()
     assert (float(good["q50"]), bad["q50"]) == (pytest.approx(alone["q50"]), "")
-    for words in ("Priced 1 of 2 rows", "<b>wide</b>", "brand never seen (1)", 'no column "model"'):
+    for words in ("Priced 2 of 3 rows", "<b>wide</b>", "brand never seen (1)", 'no column "model"'):
         expect(page.get_by_role("status")).to_contain_text(words)
     upload(page, "other.csv", "colour,weight\nred,3\n")
     expect(page.get_by_role("alert")).to_contain_text("none of the model's columns")
