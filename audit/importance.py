@@ -12,6 +12,7 @@ from pricing.model import Model
 from pricing.quantiles import LEVEL, PRICE
 from pricing.scores import pinball
 from pricing.seen import GroupLookup
+from pricing.tilt import SURE_SHARE
 from training.fitting import Fit
 
 NameSets = list[tuple[str, ...]]  # each set is shuffled as one
@@ -43,9 +44,9 @@ class Shuffler:
             order, mixed = _order_within(neighbours * is_relative, self.rng), matrix.copy(order="F")
             for columns in map(state.slices.__getitem__, names):
                 mixed[:, columns] = matrix[order, columns] * (units[:, columns] / units[order, columns])
-            return quantiles(mixed, lookup)
+            return quantiles(mixed, lookup).log_ranges
 
-        return self._rises(sets, shuffled, quantiles(matrix, lookup), log_prices)
+        return self._rises(sets, shuffled, quantiles(matrix, lookup).log_ranges, log_prices)
 
     def columns(self, sets: NameSets, items: Items, log_prices: Array) -> Array:
         """Every feature is worked out again, so a column is credited with all that it reaches."""
@@ -108,7 +109,7 @@ def tree_use(fit: Fit) -> TreeUse:
 
 def shap_sizes(fit: Fit, items: Items) -> Array:
     """(features,) each one's mean absolute effect on the log of the centre: through the trees and the blend."""
-    blend, (matrix, lookup, _) = fit.model.quantiles.blend, fit.model.frozen(items)
+    blend, (matrix, lookup, *_) = fit.model.quantiles.blend, fit.model.frozen(items)
     inputs = blend.tree_inputs(matrix, lookup)
     effects = np.asarray(fit.stages.centre.booster.predict(inputs, pred_contrib=True, num_threads=1))[:, :-1]
     premiums, is_price = matrix.copy(), blend.roles == PRICE
@@ -116,6 +117,7 @@ def shap_sizes(fit: Fit, items: Items) -> Array:
     premiums[:, is_price] = np.log(matrix[:, is_price]) - start
     moves = np.nan_to_num(premiums) * blend.weights
     effects[:, : moves.shape[1]] += moves
+    effects[:, fit.model.quantiles.effects] += SURE_SHARE * inputs[:, fit.model.quantiles.effects]
     effects[:, LEVEL] += inputs[:, LEVEL] - moves.sum(axis=1)
     effects = effects @ _owners(fit).T
     return np.asarray(np.abs(effects - effects.mean(axis=0)).mean(axis=0))

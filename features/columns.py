@@ -1,8 +1,27 @@
 """What the user's columns mean and how their values are written."""
 
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
+
+from features.names import Words
+
+WEAR = Words(
+    "*mileage *odometer odo miles km kms kilometers kilometres *kilometer kilométrage *kilometraje chilometraggio "
+    "*quilometragem *laufleistung przebieg пробег *走行距離 *里程 *주행거리 *betriebsstunden hours owners accidents "
+    "*shutter actuations wear"
+)
+RATE = Words("per pro par por max top speed range reserve battery distance to from")  # km per litre, hours of reserve
+CONDITION = Words(
+    "*condition cond grade grading *zustand état estado condizione condizioni staat состояние *成色 *状態"
+)
+
+
+class Order(NamedTuple):
+    """How a column's values are ranked by price."""
+
+    direction: int  # in which the price moves as the value rises; 0 if the sales are to tell
+    is_declared: bool  # and so holds whatever the sales say
 
 
 class Column(BaseModel):
@@ -17,7 +36,7 @@ class Column(BaseModel):
     size: int | None = None  # of a vector
     within: str | None = None  # the category that this one nests in, as a model does in a brand
     aliases: dict[str, str] = {}  # other names for its labels, as in { JLC = "Jaeger-LeCoultre" }
-    effect: Literal["increasing", "decreasing"] | None = None  # on the price, as the value rises
+    effect: Literal["increasing", "decreasing", "any"] | None = None  # on the price, as the value rises
     show: bool = False  # may appear in comparables
     store: bool = False  # keep an ignored column in the database
     not_sold: tuple[str, ...] | None = None  # the values that make a row no sale; unset, the usual words do
@@ -26,6 +45,16 @@ class Column(BaseModel):
 
     def __hash__(self) -> int:
         return hash((self.type, self.levels, self.size, self.effect))  # `aliases` has no hash
+
+    def order_as(self, name: str) -> Order | None:
+        """Under this name. Unless an effect is set, grades, condition scores and measures of wear have an order."""
+        if self.effect:
+            return None if self.effect == "any" else Order(1 if self.effect == "increasing" else -1, True)
+        if self.type == "grade":
+            return Order(1, False)
+        if self.type == "number" and (CONDITION(name) or (WEAR(name) and not RATE(name))):
+            return Order(0 if CONDITION(name) else -1, False)
+        return None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from features.columns import Column
+from features.columns import Column, Order
 from features.groups import Key, look_up
 from features.items import Array, Items, label_hash, today
 
@@ -68,11 +68,12 @@ def _rank_table(levels: tuple[str, ...]) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    """The sales that a feature learns from. Both arrays are (sales,), and NaN where the price is hidden."""
+    """The sales that a feature learns from. The arrays are (sales,), and NaN where the price is hidden."""
 
     context: Context
     log_prices: Array
     premiums: Array  # log price less the estimate
+    orders: Mapping[str, Order] = field(default_factory=dict)
 
     @property
     def priced(self) -> Array:
@@ -142,10 +143,13 @@ class Feature(BaseModel):
         """1 if it rises with its one source, -1 if it falls, 0 if neither holds."""
         return 0
 
-    @property
-    def keeps_order(self) -> bool:
-        """Whether it may read a column that is declared increasing or decreasing."""
+    def keeps_order(self, source: str) -> bool:
+        """Whether the price can still be kept in this column's order."""
         return self.direction != 0
+
+    def ordered(self, learned: Learned, columns: Mapping[str, Column]) -> dict[str, int]:
+        """The columns whose log effects fill its last places in the matrix, each with the direction that it keeps."""
+        return {}
 
     def width(self, learned: Learned) -> int:
         """How many columns of the matrix it fills."""
@@ -159,6 +163,10 @@ class Feature(BaseModel):
 
     def fit(self, history: History) -> Learned:
         return {}
+
+    def refit(self, history: History, before: Learned) -> Learned:
+        """For trees that were grown on `before`, so its values have to keep their meaning."""
+        return self.fit(history)
 
     def transform(self, learned: Learned, context: Context) -> Array:
         """(items,) or (width, items) floats; NaN stands for unknown."""

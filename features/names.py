@@ -52,6 +52,27 @@ class Names:
         return matched
 
 
+class Words:
+    """A word that starts with `*` also counts inside a longer one, as in `Verkaufspreis` or `saleprice`."""
+
+    def __init__(self, words: str) -> None:
+        listed = without_accents(words).casefold().split()
+        self.whole = {word.lstrip("*") for word in listed}
+        self._parts = [word[1:] for word in listed if word.startswith("*")]
+
+    def __call__(self, name: str) -> bool:
+        words = words_of(name)
+        return not self.whole.isdisjoint((*words, "".join(words))) or any(
+            part in word for part in self._parts for word in words
+        )
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", without_accents(name))
+    return tuple(re.findall(r"[^\W\d_]+|#", spaced.casefold()))
+
+
 def did_you_mean(name: str, names: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing."""
     nearest = get_close_matches(name, list(names), n=1, cutoff=0.5)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from features.estimate.model import OUTPUTS
 from features.feature import Context, History, Learned, sale_days
 from features.items import Array, Items, Sales
 from features.spec import Spec
@@ -31,18 +32,20 @@ class State:
         return max((columns.stop for columns in self.slices.values()), default=0)
 
 
-def fit(spec: Spec, sales: Sales) -> State:
+def fit(spec: Spec, sales: Sales, before: State | None = None) -> State:
     """Learn every feature's state from the sales whose prices are not hidden.
 
     Transforming those same sales would show each row its own price. For rows to train on, hide some with
-    `Sales.hiding`, fit, and transform the hidden ones.
+    `Sales.hiding`, fit, and transform the hidden ones. With `before`, the result suits the trees that it served.
     """
     log_prices = premiums = np.log(sales.prices)
     context, learned = Context.of(sales.items, spec.fields, spec.date), {}
     for name, feature in spec.features.items():
-        learned[name] = feature.fit(History(context, log_prices, premiums))
+        history = History(context, log_prices, premiums, spec.orders)
+        learned[name] = feature.refit(history, before.learned[name]) if before else feature.fit(history)
         if name == spec.estimate and any(other.needs_estimate for other in spec.features.values()):
-            premiums = log_prices - np.log(feature.transform(learned[name], context)[0])
+            outputs = feature.transform(learned[name], context)
+            premiums = log_prices - np.log(outputs[0]) - outputs[OUTPUTS:].sum(axis=0)
     return State(spec, learned, float(np.floor(sales.days.max())))
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, SerializeAsAny, ValidationError, model_validator
 
 import features.kinds  # noqa: F401  (registers every kind)
-from features.columns import QUERY_COLUMN, Column
+from features.columns import QUERY_COLUMN, Column, Order
 from features.errors import BadInput
 from features.feature import Feature
 from features.names import Names, did_you_mean, plain_name
@@ -103,6 +103,18 @@ class Spec(BaseModel):
         """The fields that say what an item is: all but the date."""
         return tuple(name for name in self.fields if name != self.date)
 
+    @cached_property
+    def orders(self) -> dict[str, Order]:
+        """Of the inputs that keep one. By default that takes an estimate that reads it, and no feature that cannot."""
+        orders = {name: order for name in self.inputs if (order := self.columns[name].order_as(name))}
+        estimated = self.features[self.estimate].sources if self.estimate else ()
+
+        def can_keep(name: str) -> bool:
+            readers = (each for own, each in self.features.items() if name in self.columns_of(own))
+            return name in estimated and all(name in each.sources and each.keeps_order(name) for each in readers)
+
+        return {name: order for name, order in orders.items() if order.is_declared or can_keep(name)}
+
     def lineage(self, name: str) -> list[str]:
         """A column, then each coarser one that it nests in."""
         line = [name]
@@ -152,9 +164,9 @@ class Spec(BaseModel):
         feature, column = self.features[name], self.columns[source]
         if column.type not in feature.accepts:
             raise ValueError(f'feature "{name}" cannot read "{source}", a {column.type} column')
-        if not column.effect:
+        if column.effect in (None, "any"):
             return
-        if not feature.keeps_order:
+        if not (feature.direction or feature.family == "estimate"):
             remedy = f'make its kind "{column.type}"' if feature.kind == "category" else "remove that feature"
             raise ValueError(f'"{source}" is declared {column.effect}, which feature "{name}" cannot honour; {remedy}')
         for other, reader in self.features.items():

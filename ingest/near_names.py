@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from features.names import plain_name
+from features.names import Words, plain_name, words_of
 from ingest.files.table import Table, distinct, is_words
 from ingest.inference import keywords
 from ingest.inference.types import numbers_of
@@ -18,7 +18,7 @@ ALIKE = 0.8  # of two names' letters
 SOME, MOST = 0.3, 0.7
 FEWEST_LABELS = 3  # for values alone to tell: any two columns of yes and no agree
 SYNONYMS = ("mileage odometer odo", "year yr yom", "area surface", "title description name item", "engine displacement")
-UNITS = keywords.Words("mi mile miles km kms mm cm m in inch ft sqm sqft kg g lb lbs oz l cc hp bhp kw ct")
+UNITS = Words("mi mile miles km kms mm cm m in inch ft sqm sqft kg g lb lbs oz l cc hp bhp kw ct")
 
 
 def near_columns(model: Model, table: Table, lacking: list[str], unused: list[str]) -> dict[str, str]:
@@ -55,7 +55,7 @@ def _score(model: Model, sample: Table, name: str, theirs: str) -> float:
 
 def _likeness(name: str, theirs: str, unit: str | None) -> float:
     """A unit has to be the same, and no further word may make it another thing, as in `purchase year`."""
-    ours, words = set(keywords.words_of(name)), set(keywords.words_of(theirs))
+    ours, words = set(words_of(name)), set(words_of(theirs))
     further = " ".join(words - ours - {plain_name(unit or "")})
     if any(
         kind(further) for kind in (UNITS, keywords.OTHER_DATE, keywords.NOT_THE_SALE, keywords.SALE, keywords.CUSTOMER)

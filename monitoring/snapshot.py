@@ -57,6 +57,13 @@ def take_snapshot(state: State, matches: Matches, positions: Array, matrix: Arra
     return Snapshot(profiles, seen_labels)
 
 
+def with_labels_of(snapshot: Snapshot, matches: Matches) -> Snapshot:
+    """For a refreshed version, which has seen more labels and is otherwise much the same."""
+    history = matches.as_meant()
+    sold = {key: label_values(history, key.removeprefix("column ")) for key in snapshot.seen_labels}
+    return replace(snapshot, seen_labels={key: np.unique(each[~np.isnan(each)]) for key, each in sold.items()})
+
+
 def _profile(signal: Signal, healthy: list[Signal], bins: list[float], seen: Array | None = None) -> Profile:
     own, others = tally(signal, bins, seen), [tally(other, bins, seen) for other in healthy]
     shifts = {check: [shift(own, other, check) for other in others] for check in CHECKS}

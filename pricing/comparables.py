@@ -26,6 +26,7 @@ from pricing.scores import Q50
 OTHER_PRODUCT, OTHER_LABEL = 100.0, 0.25  # at each level of the product, which comes before all else; any other label
 LOG_PRICE = 3.0  # the model's own view, which weighs every column by what it does to the price
 WHOLE_SPAN, NUMBER_NOT_GIVEN = 4.0, 1.2  # of a number; two random values lie about a third of the span apart
+MOST_KEPT = 100_000  # sales, the newest; each search scans them all
 NO_SHARED_WORD = 2.0  # a title may be all that names the item
 A_YEAR_OLDER = 0.3  # a like sale of three years ago still counts as one a third dearer
 WORD_BITS = 256  # of the set of a text's words; a title has a few dozen, so they seldom collide
@@ -115,6 +116,11 @@ class ComparableSales:
         is_mistake = np.abs(np.log(self.prices) - self.traits.log_medians) > 2 * MISTAKE
         penalty = (market.last_day - self.days) * (A_YEAR_OLDER / 365)
         return np.where(np.isin(self.ids, market.ended_ids) | is_mistake, np.inf, penalty)
+
+
+def newest_rows(sales: Sales) -> Array:
+    """The positions of the sales that a version keeps as comparables."""
+    return np.sort(np.argsort(sales.days, kind="stable")[-MOST_KEPT:])
 
 
 _REPORTED: WeakKeyDictionary[Market, ComparableSales] = WeakKeyDictionary()

@@ -1,6 +1,10 @@
-"""Gradient-boosted trees as flat arrays, walked many at a time without branches. It is the only predictor of trees.
+"""Gradient-boosted trees with soft splits, as flat arrays. It is the only predictor of trees.
 
-The service therefore needs no LightGBM, whose `predict` takes longer for one row than a whole request may.
+A hard split makes a price jump where an input crosses its threshold. Here an item near the threshold goes partly each
+way, by a linear ramp, so the output is continuous in every number. Monotone trees stay monotone, since a mixture only
+moves weight from a split's lower side to its higher one.
+
+The service needs no LightGBM, whose `predict` takes longer for one row than a whole request may.
 """
 
 from typing import NamedTuple
@@ -10,55 +14,71 @@ import numpy as np
 from features.compiled import compiled
 from features.items import Array
 
-LANES = 16  # trees walked together, so that the processor need not wait for one node before it reads the next
-# Each input is encoded in three ways, and a node reads the one that suits it: as an integer that sorts like the
-# number, with missing below all or above all; or as one bit for a category's code.
-MISSING_LOW, MISSING_HIGH, AS_BIT = range(3)
-ENCODINGS = 4  # places for each input, so that a node's low bits tell its encoding
-# `test` is a threshold, or the bits of the categories that go left. `encoded` is the position of the value to test.
-NODE = np.dtype([("test", np.int64), ("encoded", np.uint32), ("left", np.uint32)])
+LANES = 64  # items that pass a split together, in vector instructions
+HARD = 1e300  # the slope of a split with no ramp
+OTHER_CODE = 63  # stands for a missing category, and for any that has no bit
+
+# A tree is a run of splits. Each moves a share of the item from one leaf to a new one, whose value is `step` higher.
+SPLIT = np.dtype(
+    [
+        ("input", np.uint32),
+        ("leaf", np.uint16),
+        ("new_leaf", np.uint16),  # 1 in the first split of a tree
+        ("start", np.float64),  # of the ramp, on which the share rises from 0 to 1
+        ("slope", np.float64),  # 0 for a category
+        ("staying", np.int64),  # a bit for each code that does not move; for a number, 1 if a missing one does not
+        ("step", np.float64),
+    ]
+)
 
 
 class Forest(NamedTuple):
-    nodes: Array  # (nodes,) the right child follows the left one; a leaf is its own left child and never goes right
-    values: Array  # (nodes,) of each leaf
-    roots: Array  # (bundles, LANES)
-    depths: Array  # (bundles,) of the deepest tree in each
+    splits: Array  # (splits,) of SPLIT
+    intercept: float  # the sum of each tree's first leaf
 
     def __call__(self, inputs: Array) -> Array:
         """(items,) the sum of the trees, for inputs of (items, inputs)."""
-        return _walk(self.nodes, self.values, self.roots, self.depths, inputs)
+        return _sums(self.splits, self.intercept, inputs)
+
+
+MOST_LEAVES = 64
 
 
 @compiled
-def sortable(number: float) -> int:
-    """An integer that sorts as the float does."""
-    bits = np.float64(number + 0.0).view(np.int64)
-    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)  # type: ignore[return-value]
-
-
-@compiled
-def _walk(nodes: Array, values: Array, roots: Array, depths: Array, inputs: Array) -> Array:
-    sums, at = np.zeros(len(inputs)), np.empty(LANES, np.uint32)
-    encoded = np.zeros(ENCODINGS * inputs.shape[1], np.int64)
-    for item in range(len(inputs)):
-        for column in range(inputs.shape[1]):
-            number = inputs[item, column]
-            missing = np.isnan(number)
-            encoded[ENCODINGS * column + MISSING_LOW] = sortable(-np.inf if missing else number)
-            encoded[ENCODINGS * column + MISSING_HIGH] = sortable(np.inf) + 1 if missing else sortable(number)
-            encoded[ENCODINGS * column + AS_BIT] = 1 << (int(number) if 0 <= number < 63 else 63)
-        total = 0.0
-        for bundle in range(len(roots)):
-            for lane in range(LANES):
-                at[lane] = roots[bundle, lane]
-            for _ in range(depths[bundle]):
-                for lane in range(LANES):
-                    node = nodes[at[lane]]
-                    value, test = encoded[node["encoded"]], node["test"]
-                    is_bit = (node["encoded"] & AS_BIT) != 0
-                    at[lane] = node["left"] + ((is_bit & ((value & test) == 0)) | ((not is_bit) & (value > test)))
-            for lane in range(LANES):
-                total += values[at[lane]]
-        sums[item] = total
+def _sums(splits: Array, intercept: float, inputs: Array) -> Array:
+    sums, lanes = np.full(len(inputs), intercept), min(LANES, len(inputs))
+    values, shares = np.empty((inputs.shape[1], lanes)), np.empty((MOST_LEAVES, lanes))
+    for first in range(0, len(inputs), LANES):
+        totals = sums[first : first + LANES]
+        count = np.uint64(len(totals))
+        for lane in range(len(totals)):
+            for column in range(inputs.shape[1]):
+                values[column, lane] = inputs[first + lane, column]
+        for at in range(len(splits)):
+            column, leaf, new_leaf = splits[at]["input"], splits[at]["leaf"], splits[at]["new_leaf"]
+            start, slope, staying, step = (
+                splits[at]["start"],
+                splits[at]["slope"],
+                splits[at]["staying"],
+                splits[at]["step"],
+            )
+            if new_leaf == 1:
+                for lane in range(count):
+                    shares[0, lane] = 1.0
+            if slope:
+                if_missing = 1.0 - staying
+                for lane in range(count):
+                    ramp = (values[column, lane] - start) * slope
+                    moved = shares[leaf, lane] * (if_missing if ramp != ramp else min(max(ramp, 0.0), 1.0))
+                    shares[leaf, lane] -= moved
+                    shares[new_leaf, lane] = moved
+                    totals[lane] += moved * step
+            else:
+                for lane in range(count):
+                    value = values[column, lane]
+                    code = np.int64(value if (value >= 0) & (value < OTHER_CODE) else OTHER_CODE)
+                    moved = 0.0 if (staying >> code) & 1 else shares[leaf, lane]
+                    shares[leaf, lane] -= moved
+                    shares[new_leaf, lane] = moved
+                    totals[lane] += moved * step
     return sums

@@ -11,7 +11,7 @@ from features.compiled import compiled
 from features.groups import MARKET, find, hashes_by_key, starts_of
 from features.items import Array, Items, Sales
 from features.values.dates import iso_day
-from pricing.market_filter import STATE, FilterInputs, observe
+from pricing.market_filter import STATE, FilterInputs, observe, originals
 from pricing.model import Model
 from pricing.scores import Q50
 from pricing.seen import GroupCounts, SeenGroups, count_by
@@ -32,9 +32,11 @@ class FollowedGroups(NamedTuple):
         sections = [np.array([MARKET]), *(np.setdiff1d(hashes[key], [0]) for key in keys)]
         return cls(keys, np.concatenate(sections), starts_of(sections))
 
-    def inputs(self, seen: SeenGroups, items: Items, positions: Array, days: Array, frozen: Array) -> FilterInputs:
-        """`positions` are as in a `GroupLookup`, and the last two as in the result."""
-        return FilterInputs(*_locate(*self, hashes_by_key(items, seen.keys), positions), days, frozen)
+    def inputs(
+        self, seen: SeenGroups, items: Items, positions: Array, days: Array, frozen: Array, tilts: Array
+    ) -> FilterInputs:
+        """`positions` are as in a `GroupLookup`, and the last three as in the result."""
+        return FilterInputs(*_locate(*self, hashes_by_key(items, seen.keys), positions), days, frozen, tilts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,7 @@ class Market:
     ended_ids: Array  # of the model's own sales, since withdrawn or corrected
     restated: Sales  # the corrected ones as they are now: comparables, but no new evidence
     frozen: Array  # (sales, 3) log ranges
+    tilts: Array  # (sales, 2)
     positions: Array  # (keys, sales) as in a `GroupLookup`
     quoted: Array  # (sales, 3) each sale's range, as adjusted from earlier days only
     groups: FollowedGroups
@@ -87,27 +90,27 @@ def follow(
     if sales is None:
         sales = Sales.unstored(Items.from_rows(model.spec.readable, []), np.zeros(0), np.zeros(0))
     frozen, positions = np.empty((len(sales), 3)), np.empty((len(model.seen.keys), len(sales)), np.int64)
+    tilts = np.empty((len(sales), 2))
     is_new, parts, rows = np.ones(len(sales), bool), list[Items](), list[Array]()
     if before is not None and before.model is model:
         _, here, there = np.intersect1d(sales.ids, before.sales.ids, assume_unique=True, return_indices=True)
         frozen[here], positions[:, here], is_new[here] = before.frozen[there], before.positions[:, there], False
+        tilts[here] = before.tilts[there]
         parts, rows = ([before.items.take(there)], [here]) if len(here) else ([], [])
     new = model.match(sales.items.take(is_new)).items
     items = Items.join([*parts, new]).take(np.argsort(np.concatenate([*rows, np.flatnonzero(is_new)])))
     if is_new.any():
         priced = model.frozen(new)
-        frozen[is_new], positions[:, is_new] = priced.log_ranges, priced.lookup.positions
+        frozen[is_new], tilts[is_new], positions[:, is_new] = priced.log_ranges, priced.tilts, priced.lookup.positions
 
     groups = FollowedGroups.of(model.seen, model.filter_settings.keys, items)
-    inputs = groups.inputs(model.seen, items, positions, np.floor(sales.days) - model.last_day, frozen)
+    inputs = groups.inputs(model.seen, items, positions, np.floor(sales.days) - model.last_day, frozen, tilts)
     order = np.lexsort((sales.ids, inputs.days))
-    in_order = FilterInputs(
-        inputs.slots.take(order, 1), inputs.unseen.take(order, 1), inputs.days[order], frozen[order]
-    )
+    in_order, log_prices = inputs.take(order), np.log(sales.prices[order])
     states, quoted = np.zeros(len(groups.hashes), STATE), np.empty_like(frozen)
-    quoted[order] = observe(model.filter_settings, states, in_order, np.log(sales.prices[order]))
+    quoted[order] = observe(model.filter_settings, states, in_order, log_prices, originals(in_order, log_prices))
     ended, restated = np.fromiter(ended_ids, np.int64), sales.take(slice(0)) if restated is None else restated
-    return Market(model, sales, items, ended, restated, frozen, positions, np.exp(quoted), groups, states)
+    return Market(model, sales, items, ended, restated, frozen, tilts, positions, np.exp(quoted), groups, states)
 
 
 @compiled

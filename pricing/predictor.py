@@ -30,10 +30,10 @@ def predict(model: Model, items: Items, market: Market | None = None, days: Arra
     """Without a market, no sales have been reported since training. `days` is as for `transform`."""
     market, matches = market or follow(model), model.match(items)
     days = sale_days(items, model.spec.date) if days is None else days
-    matrix, lookup, frozen = model.frozen(matches.items, days)
+    matrix, lookup, frozen, tilts = model.frozen(matches.items, days)
     if matches.choices:
         _cover_choices(model, matches, days, frozen)
-    inputs = market.groups.inputs(model.seen, matches.items, lookup.positions, days - model.last_day, frozen)
+    inputs = market.groups.inputs(model.seen, matches.items, lookup.positions, days - model.last_day, frozen, tilts)
     adjusted = np.exp(adjust(model.filter_settings, market.states, inputs))
     return Priced(rounded(model.rounding, adjusted), adjusted, np.exp(frozen), matrix, days, lookup, market, matches)
 

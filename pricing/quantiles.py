@@ -1,10 +1,12 @@
 """From features to q10, q50 and q90 of log price, as of the model's last day: a location-scale model of boosted trees.
 
-    centre   = blend of the price features + trees
+    centre   = blend of the price features + effects of the ordered columns + trees
     quantile = centre + scale × shape of that quantile
 
 The scale is the centre's typical error, so the trees for each shape have little left to learn, and items with few
 like them still get a sensible width. Calibration then stretches each tail. `training.quantiles` fits all this.
+
+An ordered column reaches the centre through monotone trees, and the tails through `pricing.tilt` alone.
 """
 
 from dataclasses import dataclass
@@ -13,14 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from features.compiled import compiled
+from features.estimate.tokens import between_knots
 from features.items import Array
 from pricing.forest import Forest
-from pricing.scores import Q10, Q50, Q90
+from pricing.scores import LOWER, Q10, Q50, Q90, UPPER
 from pricing.seen import MISSING, GroupLookup
+from pricing.tilt import SURE_SHARE, tilt_ranges
 
 PLAIN, PRICE, PREMIUM = range(3)  # what a column of the matrix holds
 LACKING, LEVEL = -2, -1  # the trees' last two inputs: how many fields are missing or unseen, and the log price so far
-LOWER, UPPER = range(2)  # the tails
 NARROWEST = 0.05  # of a tail, in typical errors: the shapes are fitted apart, and the quantiles must not cross
 
 
@@ -42,7 +45,7 @@ class Blend:
 class Calibration(NamedTuple):
     """Log factors on the length of each tail. All that apply to an item add up."""
 
-    band_edges: Array  # (bands - 1,) log prices, rising
+    band_middles: Array  # (bands,) log prices, rising; between them the factors are interpolated
     by_band: Array  # (bands, 2)
     by_column: Array  # (columns, 3, 2) for a field that is GIVEN, MISSING or UNSEEN
     costliest_missing: Array  # the positions of the columns whose absence adds most error
@@ -54,6 +57,11 @@ class Calibration(NamedTuple):
         return _calibrated(self, ranges, levels, lookup.missing_or_unseen, lookup.positions)
 
 
+class Ranges(NamedTuple):
+    log_ranges: Array  # (items, 3)
+    tilts: Array  # (items, 2) that they include
+
+
 @dataclass(frozen=True)
 class Quantiles:
     blend: Blend
@@ -63,15 +71,30 @@ class Quantiles:
     q50: Forest
     q90: Forest
     calibration: Calibration
-    monotone: bool  # a column has a declared effect, so no stage but the centre may depend on it
+    monotone: bool  # a column keeps its order, so no trees but the centre's may depend on it
+    effects: Array  # (ordered columns,) the positions in the matrix of their effects in the estimate
+    tilts: Array  # (ordered columns, 2) the rise in the log of each tail's length, for a unit of each effect
 
-    def __call__(self, matrix: Array, lookup: GroupLookup) -> Array:
+    def __call__(self, matrix: Array, lookup: GroupLookup) -> Ranges:
         inputs = self.blend.tree_inputs(matrix, lookup)
-        centre = inputs[:, LEVEL] + self.centre(inputs)
+        start, tilts = start_and_tilts(inputs, self.effects, self.tilts)
+        centre = start + self.centre(inputs)
         if not self.monotone:
             inputs[:, LEVEL] = centre
         ranges = assemble(centre, self.scale(inputs), self.q10(inputs), self.q50(inputs), self.q90(inputs))
-        return self.calibration.apply(ranges, inputs[:, LEVEL].copy(), lookup)
+        return Ranges(tilt_ranges(self.calibration.apply(ranges, inputs[:, LEVEL].copy(), lookup), tilts), tilts)
+
+
+@compiled
+def start_and_tilts(inputs: Array, effects: Array, slopes: Array) -> tuple[Array, Array]:
+    """(items,) where the centre's trees start, and the items' tilts."""
+    start, tilts = inputs[:, LEVEL].copy(), np.zeros((len(inputs), 2))
+    for item in range(len(inputs)):
+        for at, column in enumerate(effects):
+            start[item] += SURE_SHARE * inputs[item, column]
+            for tail in range(2):
+                tilts[item, tail] += slopes[at, tail] * inputs[item, column]
+    return start, tilts
 
 
 @compiled
@@ -115,11 +138,12 @@ def assemble(centre: Array, log_scale: Array, q10: Array, q50: Array, q90: Array
 def _calibrated(factors: Calibration, ranges: Array, levels: Array, lacking: Array, positions: Array) -> Array:
     calibrated = ranges.copy()
     for item in range(len(ranges)):
-        band, pattern = np.searchsorted(factors.band_edges, levels[item]), 0
+        (band, share), pattern = between_knots(factors.band_middles, len(factors.by_band), levels[item]), 0
         for bit, column in enumerate(factors.costliest_missing):
             pattern |= (lacking[column, item] == MISSING) << bit
         for tail, end in ((LOWER, Q10), (UPPER, Q90)):
-            factor = factors.by_band[band, tail] + factors.by_pattern[pattern, tail]
+            factor = (1 - share) * factors.by_band[band, tail] + share * factors.by_band[band + 1, tail]
+            factor += factors.by_pattern[pattern, tail]
             for column in range(len(lacking)):
                 factor += factors.by_column[column, lacking[column, item], tail]
             for key in range(len(positions)):

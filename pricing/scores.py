@@ -12,6 +12,7 @@ from features.items import Array
 
 LEVELS = np.array([0.1, 0.5, 0.9])
 Q10, Q50, Q90 = range(3)  # the columns of ranges
+LOWER, UPPER = range(2)  # the tails
 COVERAGE = 0.8
 
 

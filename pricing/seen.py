@@ -121,13 +121,3 @@ def _missing_or_unseen(hashes: Array, positions: Array, categories: int, numbers
         for number in range(len(numbers)):
             found[categories + number, item] = MISSING if np.isnan(numbers[number, item]) else GIVEN
     return found
-
-
-@compiled
-def only_unseen(missing_or_unseen: Array) -> Array:
-    """The items that have an unseen label, and nothing that is known."""
-    found = np.zeros(missing_or_unseen.shape[1], np.bool_)
-    for item in range(len(found)):
-        kinds = missing_or_unseen[:, item]
-        found[item] = len(kinds) > 0 and kinds.min() > GIVEN and kinds.max() == UNSEEN
-    return np.flatnonzero(found)

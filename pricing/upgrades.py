@@ -25,18 +25,22 @@ def _with_field_names(records: Array, *names: str) -> Array:
 
 
 def _from_format_1(model: Fields, read: Read) -> Fields:
-    """Format 2 gave names to what were positions in arrays."""
+    """Format 2 gave names to what were positions in arrays. What it added is left empty."""
     learned = {
         name: _estimate_of_format_1(arrays, read) if "cells" in arrays else _renamed(arrays, hashes="keys")
         for name, arrays in model["state"]["learned"].items()
     }
     quantiles = model["quantiles"]
     for stage in ("centre", "scale", "q10", "q50", "q90"):
-        quantiles[stage]["nodes"] = _with_field_names(read(quantiles[stage]["nodes"]), "test", "encoded", "left")
+        quantiles[stage] = _forest_of_format_1(quantiles[stage], read)
+    quantiles |= {"effects": np.zeros(0, np.int64), "tilts": np.zeros((0, 2))}
     quantiles["blend"] = _renamed(quantiles["blend"], estimate="anchor")
-    quantiles["calibration"] = _renamed(
-        quantiles["calibration"], band_edges="bands", by_column="by_gap", costliest_missing="telling"
-    )
+    calibration = _renamed(quantiles["calibration"], by_column="by_gap", costliest_missing="telling")
+    edges = read(calibration["bands"])  # a step becomes a ramp with no width
+    quantiles["calibration"] = calibration | {
+        "band_middles": np.r_[-1e9, np.c_[edges, np.nextafter(edges, np.inf)].ravel(), 1e9],
+        "by_band": read(calibration["by_band"]).repeat(2, axis=0),
+    }
     seen = _renamed(model["experience"], categories="labels", numbers="measures", keys="grouped")
     seen = _renamed(seen, finest_first="fineness", hashes="table", spans="limits")
 
@@ -64,6 +68,10 @@ def _from_format_1(model: Fields, read: Read) -> Fields:
         "state": model["state"] | {"learned": learned},
         "seen": seen | {"product": seen["finest_first"]},
         "quantiles": quantiles,
+        "unseen_variances": np.zeros(0),
+        "jumps": {"hashes": np.zeros(0, np.int64), "shifts": np.zeros(0)},
+        "baseline": {"column": None, "hashes": np.zeros(0, np.int64), "log_ranges": np.zeros((1, 3))},
+        "baseline_share": 0.0,
         "filter_settings": settings,
         "rounding": {"common_prices": np.zeros(0), "shares": np.zeros(0), "decimals": -1},
         "card": model["card"],
@@ -73,7 +81,33 @@ def _from_format_1(model: Fields, read: Read) -> Fields:
             "seen_labels": {name: snapshot[f"seen{n}"] for n, name in enumerate(profiles) if f"seen{n}" in snapshot},
         },
         "last_id": model["last_id"],
+        "full_fit": None,
     }
+
+
+def _forest_of_format_1(forest: Fields, read: Read) -> Fields:
+    """A node had a test, 4 × its input + how that was read, and its left child: itself in a leaf.
+
+    The input was read with missing as lowest (0), as highest (1), or as a category (2). A threshold's bits were
+    flipped, if it was negative, to sort as an integer.
+    """
+    nodes, values, splits, intercept = read(forest["nodes"]).tolist(), read(forest["values"]), [], 0.0
+
+    def leftmost(node: int) -> float:
+        return float(values[node]) if nodes[node][2] == node else leftmost(nodes[node][2])
+
+    for root in read(forest["roots"]).ravel().tolist():
+        queue, intercept = [(root, 0)], intercept + leftmost(root)
+        for node, leaf in queue:
+            test, encoded, left = nodes[node]
+            if left != node:
+                threshold = np.int64(test ^ (test >> 63) & (2**63 - 1)).view(np.float64)
+                rule = (0.0, 0.0, test) if encoded % 4 == 2 else (threshold, 1e300, 1 - encoded % 4)
+                new_leaf = (len(queue) + 1) // 2
+                splits.append((encoded // 4, leaf, new_leaf, *rule, leftmost(left + 1) - leftmost(left)))
+                queue += [(left, leaf), (left + 1, new_leaf)]
+    split = [("input", "u4"), ("leaf", "u2"), ("new_leaf", "u2"), ("start", "f8"), ("slope", "f8"), ("staying", "i8")]
+    return {"splits": np.array(splits, [*split, ("step", "f8")]), "intercept": intercept}
 
 
 def _estimate_of_format_1(arrays: Fields, read: Read) -> Fields:
@@ -86,6 +120,10 @@ def _estimate_of_format_1(arrays: Fields, read: Read) -> Fields:
         "learned": learned,
         "ridge_intercept": ridge_intercept,
         "network_intercept": network_intercept,
+        "curves": np.zeros(0, [(name, np.int64) for name in ("key", "source", "size", "direction", "start", "stop")]),
+        "curve_knots": np.zeros((0, 0)),
+        "curve_groups": np.zeros(0, np.int64),
+        "curve_rows": np.zeros((0, 0), np.float32),
     }
 
 

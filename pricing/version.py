@@ -67,9 +67,19 @@ class Snapshot:
         return replace(self, profiles=profiles)
 
 
+@dataclass(frozen=True, slots=True)
+class FullFit:
+    """The sales from which a version's trees, and its scores, were last made."""
+
+    sales: int
+    last_id: int
+    last_day: float
+
+
 @dataclass(frozen=True, eq=False)
 class ModelVersion(Model):
     card: Card
     comparables: ComparableSales
     snapshot: Snapshot
     last_id: int  # of the sales that it has learned from
+    full_fit: FullFit | None  # model format 1 had none

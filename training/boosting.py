@@ -7,13 +7,14 @@ import lightgbm
 import numpy as np
 
 from features.items import Array
-from pricing.forest import AS_BIT, ENCODINGS, LANES, MISSING_HIGH, MISSING_LOW, NODE, Forest, sortable
+from pricing.forest import HARD, SPLIT, Forest
 from training.parallel import parallel_map
 
 # Each fit has one thread, and several run at once. That wastes less than LightGBM's own threads, most of all in a
 # container with a CPU limit, and gives the same trees on any number of cores.
 COMMON = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1, "feature_pre_filter": False}
 PATIENCE = 20  # rounds without a better held-out loss; at our learning rates, a real gain shows sooner
+RAMP = 0.05  # the share of the rows on either side of a threshold that a soft split shares out
 
 
 class Examples(NamedTuple):
@@ -30,6 +31,7 @@ class Objective(NamedTuple):
 
 class Boosted(NamedTuple):
     booster: lightgbm.Booster  # fitted on every row
+    forest: Forest  # the same trees, with soft splits
     out_of_fold: Array  # (rows,) each one's output from trees that were fitted without its fold
 
 
@@ -54,7 +56,7 @@ def cross_fit(examples: Examples, *objectives: Objective) -> list[Boosted]:
             keep_training_booster=True,
         )
 
-    by_fold = parallel_map(fit_fold, product(objectives, folds))
+    by_fold, ranked = parallel_map(fit_fold, product(objectives, folds)), np.sort(inputs.T, axis=1)
 
     def fit_all(at: int) -> Boosted:
         """Every fit has the same length, or what is calibrated on the folds would not hold for the whole."""
@@ -63,39 +65,54 @@ def cross_fit(examples: Examples, *objectives: Objective) -> list[Boosted]:
         rounds = max(1, min(best, *(booster.current_iteration() for booster in boosters)))
         out_of_fold = np.empty(len(inputs))
         for fold, booster in zip(folds, boosters, strict=True):
-            out_of_fold[fold_of == fold] = to_forest(booster, rounds)(inputs[fold_of == fold])
+            out_of_fold[fold_of == fold] = softened(to_forest(booster, rounds), ranked)(inputs[fold_of == fold])
         booster = lightgbm.train(parameters | COMMON | {"num_iterations": rounds}, subset(fold_of >= 0, targets))
-        return Boosted(booster, out_of_fold)
+        return Boosted(booster, softened(to_forest(booster), ranked), out_of_fold)
 
     return parallel_map(fit_all, range(len(objectives)))
 
 
 def to_forest(booster: lightgbm.Booster, rounds: int | None = None) -> Forest:
-    """Reads LightGBM's text form. Node 0 is a leaf worth nothing, which fills up the last bundle of trees."""
-    never = np.iinfo(np.int64).max
-    nodes, values, trees = [(never, 0, 0)], [0.0], []
+    """Reads LightGBM's text form, in which a split comes after its parent, and a negative child is a leaf."""
+    splits, intercept = [], 0.0
     for text in booster.model_to_string(rounds).split("end of trees")[0].split("\nTree=")[1:]:
         tree = {name: cells.split() for name, _, cells in (line.partition("=") for line in text.splitlines())}
-        root, queue = len(nodes), [(0 if tree["split_feature"] else -1, 0)]
-        for node, depth in queue:  # breadth first; a negative node is a leaf
-            if node < 0:
-                nodes.append((never, 0, len(nodes)))
-                values.append(float(tree["leaf_value"][~node]))
-            else:
-                nodes.append((*_split(tree, node), root + len(queue)))
-                values.append(0.0)
-                queue += [(int(tree["left_child"][node]), depth + 1), (int(tree["right_child"][node]), depth + 1)]
-        trees.append((depth, root))
-    depths, roots = np.array(sorted(trees + [(0, 0)] * (-len(trees) % LANES))).T.reshape(2, -1, LANES)
-    return Forest(np.array(nodes, NODE), np.array(values), roots.astype(np.uint32), depths.max(axis=1))
+        lefts, rights = (list(map(int, tree[side])) for side in ("left_child", "right_child"))
+        leftmost = {~leaf: float(value) for leaf, value in enumerate(tree["leaf_value"])}  # each node's leaf's value
+        for node in reversed(range(len(lefts))):
+            leftmost[node] = leftmost[lefts[node]]
+        leaf_of = {0: 0}
+        for node, (left, right) in enumerate(zip(lefts, rights, strict=True)):
+            leaf_of[left], leaf_of[right] = leaf_of[node], node + 1
+            place = int(tree["split_feature"][node]), leaf_of[node], node + 1
+            splits.append((*place, *_test(tree, node), leftmost[right] - leftmost[left]))
+        intercept += leftmost[-1]
+    return Forest(np.array(splits, SPLIT), intercept)
 
 
-def _split(tree: dict[str, list[str]], node: int) -> tuple[int, int]:
-    """A NODE's `test` and `encoded`. The bits of `decision_type` are: categorical, default left, missing type."""
-    first, decision = ENCODINGS * int(tree["split_feature"][node]), int(tree["decision_type"][node])
-    threshold = float(tree["threshold"][node])
+def _test(tree: dict[str, list[str]], node: int) -> tuple[float, float, int]:
+    """A SPLIT's `start`, `slope` and `staying`. `decision_type` has bits: categorical, default left, missing type."""
+    decision, threshold = int(tree["decision_type"][node]), float(tree["threshold"][node])
     if decision & 1:
         start, stop = map(int, tree["cat_boundaries"][int(threshold) :][:2])
-        return sum(int(word) << 32 * at for at, word in enumerate(tree["cat_threshold"][start:stop])), first + AS_BIT
+        return 0.0, 0.0, sum(int(word) << 32 * at for at, word in enumerate(tree["cat_threshold"][start:stop]))
     missing_goes_left = decision & 2 if decision >> 2 else threshold >= 0  # read as 0 if never missing in training
-    return sortable(threshold), first + (MISSING_LOW if missing_goes_left else MISSING_HIGH)
+    return threshold, HARD, bool(missing_goes_left)
+
+
+def softened(forest: Forest, ranked: Array) -> Forest:
+    """With a ramp about each threshold. `ranked` (inputs, rows) is sorted, and so has its NaNs last.
+
+    A ramp ends at a value that many rows share, so a year or a grade is still priced as itself.
+    """
+    splits = forest.splits.copy()
+    for column, values in enumerate(ranked):
+        values = values[: np.searchsorted(values, np.inf)]
+        own = np.flatnonzero((splits["input"] == column) & (splits["slope"] != 0))
+        ranks = np.searchsorted(values, splits["start"][own], side="right")
+        own, ranks = (each[(ranks > 0) & (ranks < len(values))] for each in (own, ranks))
+        below, above = values[ranks - 1], values[ranks]
+        reach = np.minimum(RAMP * len(values), np.minimum(ranks - 1, len(values) - 1 - ranks)).astype(int)
+        margin = np.minimum(below - values[ranks - 1 - reach], values[ranks + reach] - above)
+        splits["start"][own], splits["slope"][own] = below - margin, 1 / (above - below + 2 * margin)
+    return forest._replace(splits=splits)

@@ -3,29 +3,17 @@
 A price's score is the log factor by which a tail would have to stretch to reach it, and a set of prices needs the
 conformal quantile of its scores. The sets overlap (price bands, large groups, missing and unseen fields), so their
 factors add up, are shrunk towards zero, and are found by backfitting.
-
-Three corrections then stand between coverage out of fold and coverage in service: TAIL, OPTIMISM and
-`widened_for_later_sales`. The first narrows the ranges and the second widens them. The third uses the held-out sales,
-so the scores in a model's card are from before it.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from features.items import Array, Sales
-from pricing.market import follow
-from pricing.model import Model
+from features.items import Array
 from pricing.quantiles import Calibration
-from pricing.scores import COVERAGE
 from pricing.seen import MISSING, UNSEEN, GroupLookup
 
-TAIL = 0.103  # a little over a tenth: the served model has learned from more sales than any fold, and errs less
-OPTIMISM = 15  # sales: with this many, errors would look half their size, as all was chosen on the same rows
-LATER_HALF_WEIGHT = 500  # held-out sales, whose coverage is then known to about two points
-LATER_MOST_WEIGHT = 0.7  # since they share one stretch of the market
-LATER_FACTORS = (0.8, 1.5)  # further off than this, the market has moved, which is the filter's work
+TAIL = 0.1
 
 SALES_A_BAND, MOST_BANDS = 600, 8  # 60 in each tail, which tells its share to about a point
 LARGE_GROUP, MOST_LARGE_GROUPS = 150, 20  # 15 in each tail; of one key, since each adds a pass over the rows
@@ -50,10 +38,10 @@ def calibrate(
     low, median, high = ranges.T
     errors = log_prices - median
     scores = np.log(np.maximum(np.c_[errors / (low - median), errors / (high - median)], np.exp(LEAST_SCORE)))
-    bands = int(np.clip(is_real.sum() // SALES_A_BAND, 1, MOST_BANDS))
+    bands = int(np.clip(is_real.sum() // SALES_A_BAND, 2, MOST_BANDS))
     costliest = _costliest_missing(lookup.missing_or_unseen == MISSING, errors)
     calibration = Calibration(
-        band_edges=np.quantile(levels[is_real], np.arange(1, bands) / bands),
+        band_middles=np.quantile(levels[is_real], (np.arange(bands) + 0.5) / bands) + 1e-9 * np.arange(bands),
         by_band=np.zeros((bands, 2)),
         by_column=np.zeros((len(lookup.missing_or_unseen), 3, 2)),
         costliest_missing=costliest,
@@ -69,7 +57,6 @@ def calibrate(
                 step = (step + factors) * len(rows) / (len(rows) + half_weight) - factors
             factors += step
             scores[rows] -= step
-    calibration.by_band[:] += np.log1p(OPTIMISM / is_real.sum())
     return calibration
 
 
@@ -88,7 +75,7 @@ def _costliest_missing(is_missing: Array, errors: Array) -> Array:
 
 def _sets(calibration: Calibration, levels: Array, lookup: GroupLookup, is_real: Array) -> list[_Set]:
     """Synthetic rows count only where a field is missing or unseen. All the real ones come last, and unshrunk."""
-    band_of = np.searchsorted(calibration.band_edges, levels)
+    band_of = np.searchsorted((calibration.band_middles[1:] + calibration.band_middles[:-1]) / 2, levels)
     sets = [_Set(factors, is_real & (band_of == band), HALF_WEIGHT) for band, factors in enumerate(calibration.by_band)]
     for positions in lookup.positions:
         sizes = np.bincount(positions[is_real & (positions >= 0)])
@@ -105,20 +92,3 @@ def _sets(calibration: Calibration, levels: Array, lookup: GroupLookup, is_real:
     pattern_of = (1 << np.arange(len(is_missing))) @ is_missing
     sets += [lacking(factors, pattern_of == bits) for bits, factors in enumerate(calibration.by_pattern) if bits]
     return [*sets, _Set(calibration.by_band, is_real, 0)]
-
-
-def widened_for_later_sales(model: Model, trial: Model, later: Sales) -> Model:
-    """Folds share their days, so their errors run small. A trial's errors on later sales show by how much."""
-    fixed_width = trial.filter_settings._replace(width_rate=np.zeros_like(trial.filter_settings.width_rate))
-    low, median, high = np.log(follow(replace(trial, filter_settings=fixed_width), later).quoted).T
-    errors = np.log(later.prices) - median
-    needed = np.quantile(np.maximum(errors / (low - median), errors / (high - median)), COVERAGE)
-    log_factor = (
-        np.log(np.clip(needed, *LATER_FACTORS)) * LATER_MOST_WEIGHT * len(later) / (len(later) + LATER_HALF_WEIGHT)
-    )
-    calibration = model.quantiles.calibration._replace(by_band=model.quantiles.calibration.by_band + log_factor)
-    # A group's moves were learned in units of the old width, and are no larger for this.
-    settings = model.filter_settings
-    daily_variance = np.r_[settings.daily_variance[0], settings.daily_variance[1:] / np.exp(2 * log_factor)]
-    settings = settings._replace(daily_variance=daily_variance, usual_noise=settings.usual_noise * np.exp(log_factor))
-    return replace(model, quantiles=replace(model.quantiles, calibration=calibration), filter_settings=settings)

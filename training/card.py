@@ -17,9 +17,8 @@ from training.fitting import Fit
 MOST_SUGGESTIONS = 200  # labels of a column
 
 
-def make_card(fit: Fit, sales: Sales, seed: int, scores: HeldOutScores) -> Card:
-    state, spec = fit.model.state, fit.model.spec
-    suggestions, parents = {}, {}
+def make_card(state: State, sales: Sales, seed: int, importance: dict[str, float], scores: HeldOutScores) -> Card:
+    spec, suggestions, parents = state.spec, {}, {}
     for name, column in spec.fields.items():
         if column.show and column.type == "category":
             # A model may be under two brands, so each pair is suggested.
@@ -37,12 +36,12 @@ def make_card(fit: Fit, sales: Sales, seed: int, scores: HeldOutScores) -> Card:
         example=_example(state, sales),
         suggestions=suggestions,
         parents=parents,
-        importance=_importance(fit),
+        importance=importance,
         scores=scores,
     )
 
 
-def _importance(fit: Fit) -> dict[str, float]:
+def importance(fit: Fit) -> dict[str, float]:
     state, gains = fit.model.state, fit.stages.centre.booster.feature_importance("gain")
     if state.spec.estimate:
         gains[state.slices[state.spec.estimate].start] += gains[LEVEL]

@@ -17,6 +17,7 @@ FEWEST = 10  # repeated rows; fewer change no score
 MOST_OF_ONE = 20  # rows of one sale, on average; more are a product that sells at a fixed price
 NEARLY_ALWAYS = 0.9
 WHOLESALE = 0.3  # of the rows
+RETRIED, USUAL = 10, 0.99  # times the rows in a day that this share of the sales stay within
 
 
 def sales_to_learn_from(database: Database, spec: Spec) -> Sales:
@@ -30,6 +31,8 @@ def without_copies(sales: Sales) -> Sales:
     )
     item_of = _combined(columns, len(sales))
     sale_of = _combined([item_of, sales.prices], len(sales))
+    if (is_retry := _retries(sale_of, sales)).any():
+        return without_copies(sales.take(~is_retry))
     sizes, item_sizes = np.bincount(sale_of), np.bincount(item_of)
     repeats = len(sales) - len(sizes)
     if repeats < FEWEST or sizes[sizes > 1].mean() > MOST_OF_ONE:
@@ -43,6 +46,17 @@ def without_copies(sales: Sales) -> Sales:
     if is_copy.sum() >= max(WHOLESALE * len(sales), NEARLY_ALWAYS * is_like.sum(), repeats / 2):
         return sales.take(np.r_[~is_copy, True])
     return sales
+
+
+def _retries(sale_of: Array, sales: Sales) -> Array:
+    """(sales,) all rows but the last of a sale that came far oftener in one day than others do,."""
+    on_its_day = _combined([sale_of, np.floor(sales.days)], len(sales))
+    sizes, is_last = np.bincount(on_its_day), np.zeros(len(sales), bool)
+    in_a_row = np.bincount(on_its_day[1:], on_its_day[1:] == on_its_day[:-1], len(sizes))
+    is_dated = np.ptp(sales.days) >= 1  # and so a product at a fixed price would be spread over days
+    is_repeated = (sizes >= RETRIED * np.quantile(sizes, USUAL)) & (is_dated | (in_a_row >= sizes / 2))
+    is_last[len(sales) - 1 - np.unique(on_its_day[::-1], return_index=True)[1]] = True
+    return np.asarray(is_repeated[on_its_day] & ~is_last)
 
 
 def _combined(columns: Iterable[Array], size: int) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 from features.items import Array, Sales
 from features.pipeline import State, transform
 from pricing.market import FollowedGroups
-from pricing.market_filter import STATE, Z80, FilterInputs, FilterSettings, adjust, observe
+from pricing.market_filter import STATE, Z80, FilterInputs, FilterSettings, adjust, observe, originals
 from pricing.quantiles import Quantiles
 from pricing.scores import pinball
 from pricing.seen import SeenGroups
@@ -55,6 +55,7 @@ class _Knob(NamedTuple):
 class _Episode(NamedTuple):
     inputs: FilterInputs  # in order of day
     log_prices: Array
+    counts: Array
 
 
 class _Trend(NamedTuple):
@@ -92,10 +93,12 @@ def tune_filter(sales: Sales, seen: SeenGroups, quantiles: Quantiles, rows: Trai
     if state.spec.date is None or len(dates) == 1:
         return default_settings(keys)
     settings = default_settings(keys, float(np.median(np.diff(dates))), is_dated=True)
-    if len(dates) < FEWEST_DATES:
+    if len(dates) >= FEWEST_DATES:
+        trend = _trend(sales, state)
+        settings = settings._replace(trend=trend.slope, trend_days=trend.days)
+    if len(np.unique(np.floor(sales.days[rows.sales]))) < FEWEST_DATES:  # the rows are of the newest sales only
         return settings
-    trend, episodes = _trend(sales, state), _episodes(sales, seen, quantiles, rows, keys)
-    settings = settings._replace(trend=trend.slope, trend_days=trend.days)
+    episodes = _episodes(sales, seen, quantiles, rows, keys)
     return _tune_widening(_tune_following(settings, episodes[1::2] or episodes), episodes)
 
 
@@ -111,22 +114,24 @@ def _episodes(sales: Sales, seen: SeenGroups, quantiles: Quantiles, rows: Traini
             later = fold.hidden[(days[fold.hidden] > cut_off) & (days[fold.hidden] <= end)]
             stale = fold._replace(state=replace(fold.state, last_day=cut_off))
             matrix, lookup = stale.features(sales.items.take(later), seen)
-            parts.append((later, quantiles(matrix, lookup), lookup.positions.T))
-        later, frozen, positions = map(np.concatenate, zip(*parts, strict=True))
+            parts.append((later, *quantiles(matrix, lookup), lookup.positions.T))
+        later, frozen, tilts, positions = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((later, days[later]))
         sold = sales.take(later[order])
         inputs = FollowedGroups.of(seen, keys, sold.items).inputs(
-            seen, sold.items, positions[order].T.copy(), np.floor(sold.days) - cut_off, frozen[order]
+            seen, sold.items, positions[order].T.copy(), np.floor(sold.days) - cut_off, frozen[order], tilts[order]
         )
-        episodes.append(_Episode(inputs, np.log(sold.prices)))
+        episodes.append(_Episode(inputs, np.log(sold.prices), originals(inputs, np.log(sold.prices))))
     return episodes
 
 
 def _loss(episodes: list[_Episode], sales_arrive: bool, settings: FilterSettings) -> float:
     total = 0.0
-    for inputs, log_prices in episodes:
+    for inputs, log_prices, counts in episodes:
         states = np.zeros(inputs.slots.max() + 1, STATE)
-        ranges = observe(settings, states, inputs, log_prices) if sales_arrive else adjust(settings, states, inputs)
+        ranges = (
+            observe(settings, states, inputs, log_prices, counts) if sales_arrive else adjust(settings, states, inputs)
+        )
         total += pinball(log_prices, ranges).mean()
     return total
 

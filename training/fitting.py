@@ -9,15 +9,19 @@ from features.items import Array, Sales
 from features.matching.learning import fit_matcher
 from features.pipeline import fit
 from features.spec import Spec
-from pricing.model import Model
+from pricing.baseline import Baseline
+from pricing.model import MANY_LABELS, Jumps, Model
 from pricing.rounding import fit_rounding
 from pricing.seen import count_groups
 from training.filter_tuning import tune_filter
+from training.jumps import find_jumps
 from training.parallel import Progress, no_progress
 from training.product import product_columns
 from training.quantiles import Stages, fit_quantiles
 from training.rows import TrainingRows, out_of_fold_rows
+from training.scoring import main_group
 from training.splits import require_sales
+from training.unseen import unseen_variances
 
 FEWEST_TO_FIT = 50  # five sales in each tail: with fewer, no 80% range can be checked
 
@@ -41,8 +45,17 @@ def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_p
     progress("Fitting trees", 0.4)
     quantiles, out_of_fold, stages = fit_quantiles(state, seen, rows, np.log(sales.prices[rows.sales]), seed)
     progress("Learning how the market moves", 0.85)
-    settings, rounding = (
-        tune_filter(sales, seen, quantiles, rows),
-        fit_rounding(sales.prices, sales.days, spec.currency),
+    model = Model(
+        matcher=matcher,
+        state=state,
+        seen=seen,
+        quantiles=quantiles,
+        unseen_variances=np.full(len(seen.categories), MANY_LABELS),
+        jumps=Jumps.none(),
+        baseline=Baseline.of(sales, main_group(spec)),
+        baseline_share=0.0,
+        filter_settings=tune_filter(sales, seen, quantiles, rows),
+        rounding=fit_rounding(sales.prices, sales.days, spec.currency),
     )
-    return Fit(Model(matcher, state, seen, quantiles, settings, rounding), sales, rows, out_of_fold, stages)
+    model = replace(model, unseen_variances=unseen_variances(model, sales), jumps=find_jumps(model, sales))
+    return Fit(model, sales, rows, out_of_fold, stages)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from features.errors import BadInput
 from features.items import Array, Sales
-from pricing.market import MOST_FOLLOWED, follow
+from pricing.market import MOST_FOLLOWED, Market, follow
 from pricing.model import Model
 from pricing.predictor import predict
 from pricing.scores import COVERAGE, losses, runs, score, variance_of_mean
@@ -23,9 +24,13 @@ ROUNDS = 8  # in which judged sales are priced and then reported, as they are in
 STANDARD_ERRORS = 2.5  # allowed, so that chance alone seldom fails a sound model
 REFIT_SCATTER = 0.02  # of the loss: two fits of equal worth differ on all sales at once, which no error bar shows
 SHARED_MOVES = 0.04  # how far coverage scatters on any number of later sales, since they share the market's moves
+# On sales that it has learned, a sound model covers more than 80% and loses far less than the baseline. In a market
+# whose columns say nothing it is level with the baseline, which has learned the same sales more closely.
+WHOLE_MARKET, LEAST_COVERAGE, WORST_BESIDE_BASELINE = 2_000, 0.6, 1.25
+LEAST_LOSS = 0.002  # that counts, where prices are fixed and the baseline has none
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Incumbent:
     """The live model, and the candidate's own sales as the live model's spec reads them."""
 
@@ -33,6 +38,11 @@ class Incumbent:
     model: ModelVersion
     sales: Sales
     is_known: Array  # (sales,) whether it learned from each, even if that has been corrected since
+
+    @cached_property
+    def market(self) -> Market:
+        """As the service follows it."""
+        return follow(self.model, self.sales.take(np.flatnonzero(~self.is_known)[-MOST_FOLLOWED:]))
 
 
 class _Quoted(NamedTuple):
@@ -47,6 +57,31 @@ def unit_objection(live: Incumbent, imports_of: Callable[[Array], Sequence[int]]
         f"Sales recorded since version {live.version} look to be in another unit. {wrong.sentence} "
         f"Remove them with: goingrate imports undo {' '.join(map(str, imports_of(wrong.ids)))}"
     )
+
+
+def collapse_objection(model: ModelVersion, sales: Sales) -> str | None:
+    """The scores are of a trial, or of an earlier fit. Here the very model to be served prices the history."""
+    sales = sales.thinned(WHOLE_MARKET)
+    ranges = predict(model, sales.items).ranges
+    ours, simple = (
+        score(sales.prices, ranges),
+        score(sales.prices, np.exp(model.baseline(model.match(sales.items).items))),
+    )
+    if ours.coverage < LEAST_COVERAGE or ours.pinball > WORST_BESIDE_BASELINE * simple.pinball + LEAST_LOSS:
+        return (
+            f"It misprices the sales that it learned from: its ranges hold {ours.coverage:.0%} of them, and its "
+            f"loss is {ours.pinball:.4f}, against {simple.pinball:.4f} for the baseline. Look at the latest imports."
+        )
+    return None
+
+
+def is_sound_refresh(live: Incumbent, model: ModelVersion, sales: Sales) -> bool:
+    """The live model still holds the new sales, and the refresh has not lost what it knew of the others."""
+    if len(new := live.market.sales) and _judge(_Quoted(new.prices, live.market.quoted), None, ""):
+        return False
+    known = sales.take(live.is_known).thinned(WHOLE_MARKET)
+    ours, theirs = (_Quoted(known.prices, predict(each, known.items).ranges) for each in (model, live.model))
+    return not (_judge(ours, theirs, "") or collapse_objection(model, sales))
 
 
 def score_objection(live: Incumbent, learning: Learning, sales: Sales, seed: int) -> str | None:

@@ -10,18 +10,21 @@ from features.errors import BadInput
 from features.items import Sales
 from features.spec import Spec
 from ingest.inference.following import changes, following_history, keeping_lines
-from pricing.version import Card
+from pricing.version import Card, ModelVersion
 from store import registry
 from store.database import Database
 from store.sales import imports_supplying, load_sales, restated, revision, undone_since_training
 from store.specs import last_spec
 from training.copies import without_copies
-from training.gate import Incumbent, score_objection, unit_objection
+from training.gate import Incumbent, collapse_objection, is_sound_refresh, score_objection, unit_objection
 from training.learning import FEWEST_TO_SCORE, learn
+from training.moves import Moves, price_moves
 from training.parallel import Progress, no_progress
+from training.refreshing import can_refresh, refresh
 from training.splits import require_sales
 
 LEARNING_SHARE = 0.9  # of the progress bar
+MOST_UNDONE = 0.01  # of the live model's sales; so few it has taken for junk
 HELD = "A rollback is holding the live version. To let training promote again, run: goingrate train --resume"
 OVERTAKEN = "The live version changed while this one was being trained. Train again to compare with it."
 
@@ -36,6 +39,9 @@ class Trained:
     card: Card
     copies: int  # stored rows that repeat another sale, and were learned from once
     spec_changes: list[str]  # since the live version
+    refreshed: bool  # it keeps the trees, and so the scores, of the last full fit
+    baseline_share: float
+    moves: Moves | None
 
 
 def train(
@@ -45,6 +51,7 @@ def train(
     resume: bool = False,
     progress: Progress = no_progress,
     keep_spec: Callable[[Spec], None] = lambda spec: None,
+    full: bool = False,
 ) -> Trained:
     """`keep_spec` is given the spec of a promoted version, if that has followed the history."""
     progress("Reading the sales", 0)
@@ -57,43 +64,73 @@ def train(
             raise BadInput("There are no sales to learn from. Store some with: goingrate import FILE")
         sales = without_copies(rows)
         require_sales(len(sales), FEWEST_TO_SCORE, copies=len(rows) - len(sales))
-        learning = learn(tried, sales, seed, lambda step, share: progress(step, share * LEARNING_SHARE))
-
-        progress("Comparing with the live model", LEARNING_SHARE)
         live = _incumbent(database, standing, tried, sales, now)
-        objection = HELD if is_held else live and unit_objection(live, partial(imports_supplying, database))
-        if objection or live is None:
-            break
-        objection = score_objection(live, learning, sales, seed)
-        if not objection or followed.features == spec.features:
+        barred = HELD if is_held else live and unit_objection(live, partial(imports_supplying, database))
+        refreshed = None if full or barred else _refreshed(live, tried, sales, seed, progress)
+        model, objection = (
+            (refreshed, None) if refreshed else _fitted(None if barred else live, tried, sales, seed, progress)
+        )
+        objection = barred or objection
+        if barred or not objection or followed.features == spec.features:
             break
 
     progress("Storing the model", 1)
+    moves = price_moves(live.version, live.market, live.sales, model, sales) if live else None
     approval = f"It passed the checks against version {live.version}." if live else "It is the first model to serve."
     if live is None and standing.promoted:
-        approval = f"Version {standing.promoted[0]} was no measure: it is damaged, or most of its sales were undone."
+        approval = (
+            f"Version {standing.promoted[0]} was no measure: it is damaged, or sales that it learned were undone."
+        )
     # Unless the spec has changed, an import that ran meanwhile keeps the one that it saved.
-    model = learning.model
     version = None if objection else registry.add_and_promote(database, model, approval, standing, tried != stored)
     if version is None:
         objection = objection or OVERTAKEN
         version = registry.add_model(database, model, objection, standing)
     elif tried != spec:
         keep_spec(tried)
-    pruned, live_version = registry.prune(database), registry.status(database).live_version
-    changed = changes(live.model.spec if live else spec, tried)
-    copies = len(rows) - len(sales)
-    return Trained(version, not objection, objection or approval, live_version, pruned, model.card, copies, changed)
+    return Trained(
+        version=version,
+        promoted=not objection,
+        verdict=objection or approval,
+        pruned=registry.prune(database),
+        live_version=registry.status(database).live_version,
+        card=model.card,
+        copies=len(rows) - len(sales),
+        spec_changes=changes(live.model.spec if live else spec, tried),
+        refreshed=refreshed is not None,
+        baseline_share=model.baseline_share,
+        moves=moves,
+    )
+
+
+def _refreshed(live: Incumbent | None, spec: Spec, sales: Sales, seed: int, progress: Progress) -> ModelVersion | None:
+    """None if it takes a full fit."""
+    if live is None or (live.model.spec, live.model.card.seed) != (spec, seed) or not can_refresh(live.model, sales):
+        return None
+    progress("Refreshing the live model", 0.1)
+    model = refresh(live.model, sales)
+    return model if is_sound_refresh(live, model, sales) else None
+
+
+def _fitted(
+    live: Incumbent | None, spec: Spec, sales: Sales, seed: int, progress: Progress
+) -> tuple[ModelVersion, str | None]:
+    """A full fit, and any objection to it."""
+    learning = learn(spec, sales, seed, lambda step, share: progress(step, share * LEARNING_SHARE))
+    progress("Checking the model", LEARNING_SHARE)
+    objection = collapse_objection(learning.model, sales)
+    return learning.model, objection or (score_objection(live, learning, sales, seed) if live else None)
 
 
 def _incumbent(database: Database, standing: registry.Standing, spec: Spec, sales: Sales, now: int) -> Incumbent | None:
+    """One that has learned from an import since undone is no measure: it would find the true prices wrong."""
     if not standing.promoted:
         return None
     try:
         version, model = registry.load_live(database, standing.promoted)
     except registry.Damaged:  # nothing can be served, so any model is better
         return None
-    if undone_since_training(database, model.last_id, model.card.sales) > model.card.sales / 2:
+    if undone_since_training(database, model.last_id, model.card.sales) > MOST_UNDONE * model.card.sales:
         return None
     theirs = sales if model.spec == spec else load_sales(database, model.spec, revision=now)
     theirs = theirs.take(np.isin(theirs.ids, sales.ids)) if len(theirs) > len(sales) else theirs

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.estimate.model import OUTPUTS, STANDARD_ERROR, TEXT_EFFECT
 from features.items import Array
 from features.pipeline import State
-from pricing.quantiles import LEVEL, PLAIN, PREMIUM, PRICE, Blend, Quantiles, assemble
-from pricing.scores import LEVELS
+from pricing.quantiles import LEVEL, PLAIN, PREMIUM, PRICE, Blend, Quantiles, assemble, start_and_tilts
+from pricing.scores import LEVELS, LOWER, Q50, UPPER
 from pricing.seen import SeenGroups
-from training.boosting import Boosted, Examples, Objective, cross_fit, to_forest
+from pricing.tilt import STEEPEST, tilt_ranges, untilted_errors
+from training.boosting import Boosted, Examples, Objective, cross_fit
 from training.calibration import calibrate
 from training.rows import TrainingRows
 from training.splits import random_folds
@@ -20,6 +22,7 @@ HUBER_DELTA = 3.0  # in typical errors: two deviations of a normal, past which a
 JUNK = 0.005  # the share of prices at either end whose errors are clipped
 BLEND_SHRINKAGE = 5.0  # as if this many more sales had said that a weight is zero
 BLEND_ROUNDS = 3  # of reweighting: the weights are few, and settle at once
+TILT_SHRINKAGE, TILT_STEPS = 0.5, 4  # a prior of about 1.4 on a tilt's slope; Newton's steps settle in a few
 
 # The centre's trees correct a start that is already good, so they are few and strongly regularised. The depth also
 # bounds the steps of a walk. Other settings were tried and gave no useful gain.
@@ -78,7 +81,8 @@ def fit_quantiles(state: State, seen: SeenGroups, rows: TrainingRows, log_prices
     """`log_prices` is (rows,)."""
     blend = _fit_blend(state, rows, log_prices)
     inputs = blend.tree_inputs(rows.matrix, rows.lookup)
-    directions = _directions(state, inputs.shape[1])
+    directions, is_ordered = _directions(state, inputs.shape[1])
+    inputs[:, is_ordered & (directions == 0)] = 0  # the trees see such a column through its effect alone
     categorical = [state.slices[name].start for name, feature in state.spec.features.items() if feature.is_categorical]
     clusters, cluster_of = np.unique(rows.clusters, return_inverse=True)
     rng = np.random.default_rng([seed, len(clusters)])
@@ -87,42 +91,86 @@ def fit_quantiles(state: State, seen: SeenGroups, rows: TrainingRows, log_prices
         """Each stage has folds of its own: what one fold teaches shows up reversed in the other's errors."""
         return Examples(inputs, weights, random_folds(len(clusters), TREE_FOLDS, rng)[cluster_of], categorical)
 
-    start, residuals = inputs[:, LEVEL].copy(), log_prices - inputs[:, LEVEL]
+    effects = _effects(state)
+    start, _ = start_and_tilts(inputs, effects, np.zeros((len(effects), 2)))
+    residuals, effect_values = log_prices - start, inputs[:, effects]
     typical = _typical_error(residuals[rows.is_real])
     weights = np.where(rows.is_real, 1.0, min(1.0, SYNTHETIC_WEIGHT / (1 / rows.is_real.mean() - 1)))
     parameters = CENTRE | {"seed": seed, "alpha": HUBER_DELTA * typical, "monotone_constraints": directions.tolist()}
     clipped = np.clip(residuals, *np.quantile(residuals, [JUNK, 1 - JUNK]))
-    (centre,) = cross_fit(examples(weights), Objective(parameters, clipped))
+    (centre,) = cross_fit(
+        examples(weights)._replace(inputs=_for_the_centre(state, inputs)), Objective(parameters, clipped)
+    )
 
     # LightGBM cannot constrain a quantile's trees, so the later stages are not shown what has to stay in order.
-    centres, is_monotone = start + centre.out_of_fold, bool(directions.any())
-    inputs[:, directions != 0] = 0
-    inputs[:, LEVEL] = levels = start if is_monotone else centres
+    centres, is_monotone = start + centre.out_of_fold, bool(is_ordered.any())
+    inputs[:, is_ordered] = 0
+    inputs[:, LEVEL] = levels = inputs[:, LEVEL].copy() if is_monotone else centres
     errors, even = log_prices - centres, np.ones(len(inputs))
     # The gamma loss needs sizes above zero, and one near it would outweigh the rest.
     sizes = np.clip(np.abs(errors), typical / 20, max(np.quantile(np.abs(errors), 1 - 2 * JUNK), typical / 10))
     (scale,) = cross_fit(examples(even), Objective(SCALE | {"seed": seed}, sizes))
 
-    scaled = errors / np.exp(scale.out_of_fold)
+    slopes = _fit_tilts(
+        effect_values[rows.is_real], (np.copysign(sizes, errors) / np.exp(scale.out_of_fold))[rows.is_real]
+    )
+    tilts = effect_values @ slopes
+    scaled = untilted_errors(errors, tilts) / np.exp(scale.out_of_fold)
     objectives = [Objective(SHAPE | {"seed": seed, "alpha": level}, scaled) for level in LEVELS.tolist()]
     stages = Stages(centre, scale, *cross_fit(examples(even), *objectives))
 
     ranges = assemble(
         centres, scale.out_of_fold, *(shape.out_of_fold for shape in (stages.q10, stages.q50, stages.q90))
     )
-    calibration = calibrate(ranges, levels, log_prices, rows.lookup, rows.is_real, len(seen.hashes))
-    forests = {name: to_forest(stage.booster) for name, stage in stages._asdict().items()}
-    quantiles = Quantiles(blend, calibration=calibration, monotone=is_monotone, **forests)
-    return FittedQuantiles(quantiles, calibration.apply(ranges, levels, rows.lookup), stages)
+    untilted = ranges[:, Q50] + untilted_errors(log_prices - ranges[:, Q50], tilts)
+    calibration = calibrate(ranges, levels, untilted, rows.lookup, rows.is_real, len(seen.hashes))
+    forests = {name: stage.forest for name, stage in stages._asdict().items()}
+    quantiles = Quantiles(
+        blend, calibration=calibration, monotone=is_monotone, effects=effects, tilts=slopes, **forests
+    )
+    return FittedQuantiles(quantiles, tilt_ranges(calibration.apply(ranges, levels, rows.lookup), tilts), stages)
 
 
-def _directions(state: State, inputs: int) -> Array:
-    """(inputs,) 1 where the price may only rise with an input, -1 where it may only fall, and otherwise 0."""
-    directions = np.zeros(inputs, int)
-    for name, feature in state.spec.features.items():
-        effect = state.spec.columns[feature.sources[0]].effect if feature.direction else None
-        directions[state.slices[name]] = feature.direction * {"increasing": 1, "decreasing": -1, None: 0}[effect]
-    return directions
+def _for_the_centre(state: State, inputs: Array) -> Array:
+    """Without what the estimate says of its own doubt and of the text, or any word at all would move the price."""
+    inputs = inputs.copy()
+    for name in (name for name, feature in state.spec.features.items() if feature.family == "estimate"):
+        inputs[:, state.slices[name].start + np.array([STANDARD_ERROR, TEXT_EFFECT])] = 0
+    return inputs
+
+
+def _effects(state: State) -> Array:
+    if state.spec.estimate is None:
+        return np.zeros(0, np.int64)
+    columns = state.slices[state.spec.estimate]
+    return np.arange(columns.start + OUTPUTS, columns.stop)
+
+
+def _directions(state: State, inputs: int) -> tuple[Array, Array]:
+    """(inputs,) twice: 1 or -1 where the price may only rise or fall; and a mask of those of ordered columns."""
+    spec, directions, is_ordered = state.spec, np.zeros(inputs, int), np.zeros(inputs, bool)
+    kept = {name: order.direction for name, order in spec.orders.items()}
+    for name, feature in reversed(spec.features.items()):  # so that the first estimate has the last word
+        kept |= (own := feature.ordered(state.learned[name], spec.fields))
+        places = slice(state.slices[name].stop - len(own), state.slices[name].stop)
+        directions[places], is_ordered[places] = 1, True
+    for name, feature in spec.features.items():
+        if feature.direction and feature.sources[0] in kept:
+            directions[state.slices[name]] = feature.direction * kept[feature.sources[0]]
+            is_ordered[state.slices[name]] = True
+    return directions, is_ordered
+
+
+def _fit_tilts(effects: Array, scaled_errors: Array) -> Array:
+    """(ordered columns, 2) a gamma regression of the errors on either side. `effects` is (rows, ordered columns)."""
+    slopes = np.zeros((effects.shape[1] + 1, 2))
+    for tail, is_own in ((LOWER, scaled_errors < 0), (UPPER, scaled_errors > 0)):
+        design, sizes = np.c_[np.ones(is_own.sum()), effects[is_own]], np.abs(scaled_errors[is_own])
+        hessian = design.T @ design + TILT_SHRINKAGE * np.eye(len(slopes))
+        for _ in range(TILT_STEPS):
+            gradient = design.T @ (sizes / np.exp(design @ slopes[:, tail]) - 1) - TILT_SHRINKAGE * slopes[:, tail]
+            slopes[:, tail] = np.clip(slopes[:, tail] + np.linalg.solve(hessian, gradient), -STEEPEST, STEEPEST)
+    return slopes[1:]
 
 
 def _typical_error(errors: Array) -> float:

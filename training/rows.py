@@ -19,6 +19,7 @@ from features.spec import QUERY, Spec
 from pricing.seen import GroupLookup, SeenGroups, count_groups
 from training.parallel import parallel_map
 from training.splits import random_folds
+from training.unseen import has_few_labels
 
 FOLDS = 5  # each state then knows 80% of what the final one does, at five times the cost of one
 MOST_ROWS = 50_000  # the trees gain little from more; the features learn from every sale
@@ -32,7 +33,6 @@ FEW_LEFT_OUT, CHANCE_TO_STOP = 0.85, 0.45
 CHILD_GOES_TOO = 0.5  # who does not know the model often does not know the reference
 
 ENOUGH_SINGLETONS = 300  # groups with one sale, which are unseen out of fold; with fewer, groups are hidden to add some
-FEWEST_GROUPS = 4  # with fewer, hiding one changes the market
 MOST_HIDDEN = 0.25  # of the sales, so that the rest of the history stays as it is
 LARGEST_HIDDEN = 0.95  # a quantile of the groups' sizes: new groups are seldom big ones
 ROWS_OF_A_HIDDEN_GROUP = 5  # they share one error, so more add little
@@ -126,12 +126,12 @@ def _with_fields_left_out(spec: Spec, items: Items, rng: np.random.Generator) ->
 
 
 def _unseen_groups(spec: Spec, sales: Sales, is_chosen: Array, rng: np.random.Generator) -> list[_Plan]:
-    """Plans that hide whole groups, for each category in which new labels are too rare to learn from."""
+    """Plans that hide whole groups, for each category with many labels in which new ones are too rare to learn from."""
     lacking = []
     for name in (name for name in spec.inputs if spec.columns[name].type == "category"):
         hashes, group_of = groups_of(sales.items, (name,))
         sizes = np.bincount(group_of)
-        if (sizes == 1).sum() < ENOUGH_SINGLETONS and len(hashes) >= FEWEST_GROUPS:
+        if (sizes == 1).sum() < ENOUGH_SINGLETONS and not has_few_labels(sales.items, name):
             lacking.append((hashes, group_of, sizes, rng.permutation(np.flatnonzero(hashes))))
     plans = []
     for turn in range(2 if len(sales) <= MOST_ROWS else 1):  # each turn is a fit of the whole history

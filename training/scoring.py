@@ -5,10 +5,10 @@ import numpy as np
 from features.groups import groups_of
 from features.items import Array, Sales
 from features.spec import Spec
-from pricing.scores import LEVELS, Q50, Scorecard, Scores, Segment, score
+from pricing.baseline import Baseline
+from pricing.scores import Q50, Scorecard, Scores, Segment, score
 
 BANDS, MOST_GROUPS = 5, 12  # as many as a table shows well
-FEWEST_FOR_A_BASELINE = 5  # sales of a group; a rarer one takes the market's quantiles
 
 
 def main_group(spec: Spec) -> str | None:
@@ -22,16 +22,8 @@ def main_group(spec: Spec) -> str | None:
 
 def baselines(spec: Spec, earlier: Sales, later: Sales) -> dict[str, Array]:
     """Ranges for the later sales, from the quantiles of all earlier prices, and of those in the item's group."""
-    overall = np.quantile(earlier.prices, LEVELS)
-    ranges = {"overall median": np.tile(overall, (len(later), 1))}
-    if (column := main_group(spec)) is not None:
-        known, wanted = groups_of(earlier.items, (column,)), groups_of(later.items, (column,))
-        by_group = earlier.prices[np.argsort(known.of_item, kind="stable")]
-        parts = zip(known.hashes.tolist(), np.split(by_group, np.cumsum(np.bincount(known.of_item))[:-1]), strict=True)
-        prices = {group: own for group, own in parts if len(own) >= FEWEST_FOR_A_BASELINE}
-        own = [np.quantile(prices[group], LEVELS) if group in prices else overall for group in wanted.hashes.tolist()]
-        ranges["group median"] = np.array(own)[wanted.of_item]
-    return ranges
+    columns = {"overall median": None} | ({"group median": column} if (column := main_group(spec)) else {})
+    return {name: np.exp(Baseline.of(earlier, own)(later.items)) for name, own in columns.items()}
 
 
 def scorecard(spec: Spec, sales: Sales, ranges: Array, baseline_ranges: dict[str, Array]) -> Scorecard:

@@ -17,6 +17,7 @@ import numpy as np
 
 from features.compiled import compiled, compiled_fastmath
 from features.estimate.tokens import Design
+from features.groups import mix
 from features.items import Array
 
 ROUNDS = 6  # of estimating again; a penalty may move by MOST_CHANGE in each, which reaches any useful value
@@ -27,7 +28,6 @@ DEGREES_OF_FREEDOM = 5.0  # of the errors: a price ten deviations off counts as 
 JUNK = 0.005  # the share of prices at either end that the first round clips, before they have lost their weight
 MOST_BANDS, SALES_A_BAND = 8, 200  # of the fitted price; 200 errors tell a band's noise to about 5%
 NOISE_RATIOS = (0.1, 10)  # bounds on a band's noise over the usual, so that a band of equal prices is not all-important
-SEED = 0x51635EED  # not a seed that synthetic sales are likely to share, or the probe would follow them
 
 
 class Ridge(NamedTuple):
@@ -36,6 +36,7 @@ class Ridge(NamedTuple):
     variances: Array  # (columns,) of each weight, taking the others as known
     prior_variances: Array  # (blocks,) of each block's weights: the variance for a token never seen
     noise: Array  # (items,) that of each item's price band, over the usual
+    usual_noise: float  # a variance of log price
 
 
 class NormalEquations:
@@ -64,10 +65,10 @@ class NormalEquations:
 
 def fit_ridge(design: Design, targets: Array) -> Ridge:
     """`targets` is (items,). Those that are NaN take no part."""
-    rng = np.random.default_rng(SEED)
     priced = np.flatnonzero(~np.isnan(targets))
     low, intercept, high = np.quantile(targets[priced], [JUNK, 0.5, 1 - JUNK])
-    sample, signs = np.sort(rng.permutation(priced)[:SAMPLE]), rng.choice([-1.0, 1.0], len(targets))
+    draws = _draws(design, targets)
+    sample, signs = np.sort(priced[np.argsort(draws[priced])[:SAMPLE]]), (draws & 2) - 1.0
     sample_weight, band_noise, penalties = (
         np.ones(len(targets)),
         np.ones(len(targets)),
@@ -100,6 +101,7 @@ def fit_ridge(design: Design, targets: Array) -> Ridge:
         variances=noise / (equations.data_diagonal + penalties[design.blocks]),
         prior_variances=noise / penalties,
         noise=band_noise,
+        usual_noise=float(noise),
     )
 
 
@@ -110,6 +112,16 @@ def _noise_by_band(fitted: Array, error_sizes: Array, leverage: Array) -> tuple[
     typical = np.array([error_sizes[band].mean() / max(1 - leverage[band].mean(), 0.05) for band in bands]) + 1e-6
     middles = np.array([fitted[band[len(band) // 2]] for band in bands])
     return middles, np.clip(typical / np.median(typical), *NOISE_RATIOS)
+
+
+@compiled
+def _draws(design: Design, targets: Array) -> Array:
+    """(items,) random bits that are a hash of each sale, so that other sales coming or going do not change them."""
+    draws = targets.view(np.int64).copy()
+    for item in range(len(draws)):
+        for entry in range(design.ends[item], design.ends[item + 1]):
+            draws[item] = mix(draws[item], design.tokens[design.columns[entry]])
+    return draws
 
 
 # The products read the design in place: SciPy's sparse arrays would copy each fold's rows, past training's memory aim.

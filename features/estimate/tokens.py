@@ -104,6 +104,15 @@ def _letter_tokens(text: Array, salt: int, tokens: Array) -> int:
 
 
 @compiled_inline
+def between_knots(knots: Array, size: int, number: float) -> tuple[int, float]:
+    """The knot to the left of a number, and its share of the way to the next. A curve is flat beyond its ends."""
+    left = 0
+    while left + 2 < size and knots[left + 1] <= number:
+        left += 1
+    return left, min(max((number - knots[left]) / (knots[left + 1] - knots[left]), 0.0), 1.0)
+
+
+@compiled_inline
 def block_tokens(
     blocks: Array, knots: Array, block: int, inputs: Inputs, item: int, tokens: Array, values: Array
 ) -> int:
@@ -117,8 +126,9 @@ def block_tokens(
             count = word_tokens(text[:WORDS_READ], salt, tokens)
         else:
             count = _letter_tokens(text[:LETTERS_READ], salt, tokens)
+        # A word counts the same in any text, so that adding one dilutes no other. Model format 1 has no usual count.
         for at in range(count):
-            values[at] = 1 / np.sqrt(count)  # every text has unit length, however long it is
+            values[at] = 1 / np.sqrt(knots[block, 0] or count)
         return count
     if kind == LEVEL or np.isnan(inputs.numbers[source, item]):  # a missing number has a level of its own
         tokens[0], values[0] = salt, 1.0
@@ -127,10 +137,7 @@ def block_tokens(
         for part in range(size):
             tokens[part], values[part] = mix(salt, part), inputs.numbers[source + part, item] / knots[block, 0]
         return size  # type: ignore[no-any-return]
-    number, left = inputs.numbers[source, item], 0
-    while left + 2 < size and knots[block, left + 1] <= number:
-        left += 1
-    share = min(max((number - knots[block, left]) / (knots[block, left + 1] - knots[block, left]), 0.0), 1.0)
+    left, share = between_knots(knots[block], size, inputs.numbers[source, item])
     tokens[0], values[0] = mix(salt, left), 1 - share
     tokens[1], values[1] = mix(salt, left + 1), share
     return 2
@@ -145,6 +152,15 @@ def token_buffers(blocks: Array) -> tuple[Array, Array]:
     return np.empty(size, np.int64), np.empty(size)
 
 
+@compiled
+def token_counts(blocks: Array, knots: Array, block: int, inputs: Inputs) -> Array:
+    """(items,) of one block."""
+    (tokens, values), counts = token_buffers(blocks), np.empty(inputs.hashes.shape[1], np.int64)
+    for item in range(len(counts)):
+        counts[item] = block_tokens(blocks, knots, block, inputs, item, tokens, values)
+    return counts
+
+
 @compiled_inline
 def slot_of(table: Array, token: int) -> int:
     """The slot of `TokenTable.tokens` that holds a token, or the empty one where it would go."""
@@ -152,6 +168,11 @@ def slot_of(table: Array, token: int) -> int:
     while table[slot] and table[slot] != token:
         slot = (slot + 1) & (len(table) - 1)
     return slot
+
+
+@compiled
+def slots_of(table: Array, tokens: Array) -> Array:
+    return np.array([slot_of(table, token) for token in tokens])
 
 
 @compiled

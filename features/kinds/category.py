@@ -54,6 +54,9 @@ class Category(OfColumn):
         common = present[np.argsort(-np.bincount(groups)[present], kind="stable")[:MOST_LEVELS]]
         return _table(hashes[common], np.arange(1, len(common) + 1), other=0.0)
 
+    def refit(self, history: History, before: Learned) -> Learned:
+        return self.fit(history) if self.encoding == "target" else before
+
     def transform(self, learned: Learned, context: Context) -> Array:
         codes = look_up(learned["hashes"], learned["values"], context.items.hashes(self.column), learned["other"][0])
         if self.encoding != "one_hot":

@@ -1,12 +1,15 @@
 """The kinds that price an item by regression (see `features.estimate`). They are how text and vectors are read."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from pydantic import Field
 
-from features.columns import Column
-from features.estimate.model import OUTPUTS, PRICE_OUTPUTS, FittedEstimate, Layout, estimate, fit_estimate
+from features.columns import Column, Order
+from features.estimate.fitting import fit_estimate, refit_estimate
+from features.estimate.layout import Layout
+from features.estimate.model import OUTPUTS, PRICE_OUTPUTS, FittedEstimate, estimate
 from features.feature import Context, Feature, History, Learned, OfColumn, RequiredKey
 from features.groups import Key
 from features.items import Array
@@ -24,15 +27,24 @@ class Regression(Feature):
     def is_price(self) -> bool:
         return True
 
-    @property
-    def keeps_order(self) -> bool:
-        return True
+    def keeps_order(self, source: str) -> bool:
+        return not any(source in term[:-1] for term in self.terms)
+
+    def ordered(self, learned: Learned, columns: Mapping[str, Column]) -> dict[str, int]:
+        names = {source: name for name, source in Layout.of(self.terms, columns).sources.items()}
+        return {names[source]: direction for source, direction in learned["curves"][["source", "direction"]].tolist()}
 
     def width(self, learned: Learned) -> int:
-        return OUTPUTS
+        return OUTPUTS + len(learned["curves"])
 
     def fit(self, history: History) -> Learned:
-        return fit_estimate(self._layout(history.context), history)._asdict()
+        layout = Layout.of(self.terms, history.context.columns, history.context.date, history.orders)
+        return fit_estimate(layout, history)._asdict()
+
+    def refit(self, history: History, before: Learned) -> Learned:
+        kept = {name: Order(way, True) for name, way in self.ordered(before, history.context.columns).items() if way}
+        history = replace(history, orders={**history.orders, **kept})  # the trees hold these directions
+        return refit_estimate(self._layout(history.context), history, FittedEstimate(**before))._asdict()
 
     def transform(self, learned: Learned, context: Context) -> Array:
         return estimate(FittedEstimate(**learned), self._layout(context).inputs(context))
@@ -46,7 +58,7 @@ class Regression(Feature):
         for columns, layout in self._layouts:
             if columns is context.columns:
                 return layout
-        layout = Layout.of(self.terms, context)
+        layout = Layout.of(self.terms, context.columns, context.date)
         self._layouts.append((context.columns, layout))
         return layout
 

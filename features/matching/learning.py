@@ -1,7 +1,7 @@
 """Learns the matcher from the sales: which spellings are one label, which labels go together, and what titles say."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -11,7 +11,7 @@ import numpy as np
 
 from features.columns import Column
 from features.estimate.tokens import token_table
-from features.groups import groups_of, starts_of
+from features.groups import groups_of, look_up, starts_of
 from features.items import Array, Items, Sales, label_hash
 from features.matching.labels import ABSENT, FROM_TEXT, Labels, identify, set_hashes
 from features.matching.matcher import Matcher
@@ -26,6 +26,7 @@ MOST_OF_A_SLIP, COMMONER = 2, 20  # sales of a mistyped label, and how many time
 IMPLIES = 0.9  # of a child's sales have one parent; the rest are mislabelled
 DEPTH = 3  # ancestors that are followed
 SHORTEST_PART, MOST_MEANINGS = 4, 8  # letters of a word that can stand for its label, and labels that it may stand for
+MOST_USES = 3  # of such a word in the titles, for each sale of those labels
 TITLES_TRIED, RELIABLE = 20_000, 0.7  # the share of its readings that have to be right
 QUANTILES = np.r_[0.002, np.arange(1, 20) / 20, 0.998]
 DISTANCES = ("mi", "mile", "miles", "km", "kms")
@@ -39,13 +40,17 @@ class _Spellings(NamedTuple):
     others: dict[str, int]  # the position of each further spelling's label
 
 
-def fit_matcher(spec: Spec, sales: Sales, product: Sequence[str]) -> Matcher:
-    """`product` are the columns that name it, coarsest first. No price is read but to keep two spellings apart."""
+def fit_matcher(spec: Spec, sales: Sales, product: Sequence[str], before: Matcher | None = None) -> Matcher:
+    """`product` are the columns that name it, coarsest first. No price is read but to keep two spellings apart.
+
+    A label of the matcher `before` keeps its spelling, and so its hash.
+    """
     items, columns = sales.items, spec.columns
     product = [name for name in product if columns[name].type == "category"]
     others = [n for n in spec.inputs if columns[n].type in ("category", "grade") and not columns[n].flag]
     fields = list(dict.fromkeys([*product, *sorted(others, key=lambda name: len(spec.lineage(name)))]))
-    spellings = [_spellings(name, columns[name], sales) for name in fields]
+    kept = before.known.hashes if before else np.zeros(0, np.int64)
+    spellings = [_spellings(name, columns[name], sales, kept) for name in fields]
     firsts = starts_of([each.texts for each in spellings]).tolist()
     texts = [text for each in spellings for text in each.texts]
     further = [
@@ -56,26 +61,32 @@ def fit_matcher(spec: Spec, sales: Sales, product: Sequence[str]) -> Matcher:
     titles = [name for name in spec.inputs if columns[name].type == "text"]
     title = min(titles, key=lambda name: sum(map(len, filter(None, items[name][:1000]))), default=None)
     numbers = [n for n in spec.inputs if columns[n].type == "number" and not items.missing(n).all()]
-    entries = np.array(sorted(set(_entries(texts, further, known, len(product)))), np.int64).reshape(-1, 3)
+    written = [*texts, *(dict.fromkeys(items[title].tolist()) if title else ())]
+    words, uses = np.unique(word_hashes(encode(written)), return_counts=True)
+    found = _entries(texts, further, known, len(product), lambda phrases: look_up(words, uses, phrases, 0.0))
+    entries = np.array(sorted(set(found)), np.int64).reshape(-1, 3)
     distinct, starts = np.unique(entries[:, 0], return_index=True)
     table = token_table(distinct, 1 << (3 * len(distinct) + 1).bit_length())
-    written = [*texts, *(dict.fromkeys(items[title].tolist()) if title else ())]
     phrases = Phrases(
         slots=table.tokens,
         firsts=np.r_[starts, 0][table.columns],
         entries=entries,
         is_reliable=np.ones(len(texts), bool),
-        words=np.unique(word_hashes(encode(written))),
+        words=words,
         product=len(product),
         quantiles=np.array([_quantiles(items[name]) for name in numbers]).reshape(len(numbers), len(QUANTILES)),
         units=np.array([_units(name, columns[name]) for name in numbers], np.int64).reshape(len(numbers), MOST_UNITS),
+        are_grades=np.array([columns[name].type == "grade" for name in fields], bool),
         are_reliable=np.ones(len(numbers), bool),
     )
     matcher = Matcher(fields, numbers, title, spec.takes_query, texts, further, known, phrases)
-    return _with_reliability(matcher, items) if title else matcher
+    matcher = _with_reliability(matcher, items) if title else matcher
+    if before and before.numbers == numbers:  # or one sale could decide whether every title's year is read
+        return replace(matcher, phrases=matcher.phrases._replace(are_reliable=before.phrases.are_reliable))
+    return matcher
 
 
-def _spellings(name: str, column: Column, sales: Sales) -> _Spellings:
+def _spellings(name: str, column: Column, sales: Sales, kept: Array) -> _Spellings:
     hashes, group_of = groups_of(sales.items, (name,))
     values, sizes, log_prices = sales.items[name], np.bincount(group_of), np.log(sales.prices)
     usual = {label_hash(text): text for text, _ in Counter(filter(None, values.tolist())).most_common()[::-1]}
@@ -92,7 +103,7 @@ def _spellings(name: str, column: Column, sales: Sales) -> _Spellings:
     by_key: dict[str, tuple[int, int | None]] = {key_of(text): (at, None) for at, text in enumerate(texts)}
     others = {short: at for at, text in enumerate(texts) if (short := text.removesuffix(" condition")) != text}
     aliases = {key_of(alias): label for alias, label in column.aliases.items()}
-    groups = [group for group in np.argsort(-sizes, kind="stable").tolist() if hashes[group]]
+    groups = [group for group in np.lexsort((-sizes, ~np.isin(hashes, kept))).tolist() if hashes[group]]
     common = [usual[hashes[group]] for group in groups if sizes[group] >= COMMONER and not column.levels]
     slips = Slips(common, list(map(key_of, common)))
 
@@ -172,9 +183,12 @@ def _labels(
 
 
 def _entries(
-    texts: list[str], further: list[dict[str, int]], known: Labels, product: int
+    texts: list[str], further: list[dict[str, int]], known: Labels, product: int, uses: Callable[[Array], Array]
 ) -> Iterator[tuple[int, int, int]]:
-    """Each label whole. A product's may also be cut short, or be called by one word, as `Patek Philippe` is."""
+    """Each label whole. A product's may also be cut short, or be called by one word, as `Patek Philippe` is.
+
+    But not by a word that the titles use far more often than its labels have sold, as they do `watch`.
+    """
     whole = [*((text, label) for label, text in enumerate(texts)), *(pair for each in further for pair in each.items())]
     parts = defaultdict(set)
     for label in np.flatnonzero((known.field < product) & (known.sales > 1)).tolist():
@@ -183,7 +197,14 @@ def _entries(
             for part in {*words, *("".join(words[:count]) for count in range(len(words)))} - {"".join(words)}:
                 if len(part) >= SHORTEST_PART and not part.isdigit():
                     parts[part].add(label)
-    cut = [(part, label) for part, labels in parts.items() if len(labels) <= MOST_MEANINGS for label in labels]
+    cut = [
+        (part, label)
+        for (part, labels), used in zip(
+            parts.items(), uses(phrase_hashes(encode(list(parts)), len(parts))), strict=True
+        )
+        if len(labels) <= MOST_MEANINGS and used <= MOST_USES * known.sales[list(labels)].sum()
+        for label in labels
+    ]
     for pairs, worth in ((whole, WHOLE), (cut, PART)):
         hashes = phrase_hashes(encode([text for text, _ in pairs]), len(pairs)).tolist()
         yield from ((phrase, label, worth) for phrase, (_, label) in zip(hashes, pairs, strict=True))

@@ -150,23 +150,25 @@ class Matcher:
         return [[field for field in line if field >= 0] for line in self.known.ancestors.tolist()]
 
     def _read(self, fields: Fields, items: Items, unnamed: Array) -> dict[str, Array]:
-        """The query, then the title. Gives the titles, if any has changed: a query stands in for a missing one."""
+        """The query, then the title. Gives what the titles have to add: a query stands in for a missing one."""
         titles = items[self.title].tolist() if self.title else [None] * len(items)
         queries = items[QUERY].tolist() if self.takes_query and QUERY in items.columns else []
-        if has_queries := any(queries):
-            queries = list(map(self._mended, queries))
-            for item in read(self.known, self.phrases, fields, encode(queries), True).tolist():
-                queries[item] = None
+        queries = self._rest(fields, list(map(self._mended, queries)), True) if any(queries) else []
         for item in unnamed.tolist() if self.title else ():  # a title is mended only where it has to name the item
             titles[item] = self._mended(titles[item])
-        spent = read(self.known, self.phrases, fields, encode(titles), False)
-        if not (self.title and (has_queries or len(spent) or len(unnamed))):
-            return {}
-        if has_queries:
+        titles = self._rest(fields, titles, False)
+        if queries:
             titles = [title or query for title, query in zip(titles, queries, strict=True)]
-        read_as = np.array(titles, object)
-        read_as[spent] = None
-        return {self.title: read_as}
+        return {self.title: np.array(titles, object)} if self.title else {}
+
+    def _rest(self, fields: Fields, texts: list[str | None], is_query: bool) -> list[str | None]:
+        """Where titles are all that names a product, they stay whole."""
+        rest, spent = read(self.known, self.phrases, fields, encode(texts), is_query)
+        if self.phrases.product and self.title:
+            texts = [text or None for text in rest.tobytes().decode().split("\0")[: len(texts)]]
+        for item in spent.tolist():
+            texts[item] = None
+        return texts
 
     def _resolve(self, fields: Fields, item: int, field: int, text: str) -> None:
         _, label, slips, phrase = self.vocabularies[field].look_up(text)

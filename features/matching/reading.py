@@ -51,20 +51,20 @@ COULD_BE, WITH_A_UNIT, RELIABLE, ANY = range(4)  # the numbers that a pass takes
 
 
 @compiled
-def read(known: Labels, phrases: Phrases, fields: Fields, text: Array, is_query: bool) -> Array:
-    """`text` has one for each item. Returns the items whose text has nothing more to say.
+def read(known: Labels, phrases: Phrases, fields: Fields, text: Array, is_query: bool) -> tuple[Array, Array]:
+    """`text` has one for each item. Returns it with spaces for what the fields now say, and the items with no more.
 
     That is so if the fields explain every word, or if neither the product nor any of the other words is known.
     """
     words, found, start = np.empty((MOST_WORDS, 3), np.int64), np.empty((MOST_FOUND, 4), np.int64), 0
     options = np.empty((phrases.product + 2, MOST_FOR_A_FIELD + 2), np.int64)
-    is_spent = np.zeros(fields.labels.shape[1], np.bool_)
+    is_spent, rest = np.zeros(fields.labels.shape[1], np.bool_), text.copy()
     for item in range(len(is_spent)):
         follow_children(known, fields.labels, fields.how, item)
         total, stop = split(text, start, words)
         count, says_more = min(total, MOST_WORDS), total > MOST_WORDS
         if count:
-            size, used, possible = _find_labels(known, phrases, fields, item, text, words, count, found)
+            size, used, overruled, possible = _find_labels(known, phrases, fields, item, text, words, count, found)
             possible |= _read_numbers(phrases, fields, item, text, words, count, 0, COULD_BE)
             is_whole, some = possible == mask_of(0, count - 1), found[:size]
             used = choose_product(known, phrases, fields, item, some, used, is_whole, is_query, options)
@@ -77,21 +77,26 @@ def read(known: Labels, phrases: Phrases, fields: Fields, text: Array, is_query:
             settle_root(known, phrases.product, fields, item, options[0])
             is_named = phrases.product > 0 and (fields.labels[: phrases.product, item] != ABSENT).any()
             for word in range(count):
-                if not (says_more or used >> word & 1):
+                if (used | overruled) >> word & 1:
+                    rest[words[word, START] : words[word, STOP]] = ord(" ")
+                elif not says_more:
                     says_more = (
                         is_named or find(phrases.words, 0, len(phrases.words), word_hash(text, words, word)) >= 0
                     )
         fields.has_text[item] |= stop > start
         is_spent[item], start = stop > start and not says_more, stop + 1
-    return np.flatnonzero(is_spent)
+    return rest, np.flatnonzero(is_spent)
 
 
 @compiled_inline
 def _find_labels(
     known: Labels, phrases: Phrases, fields: Fields, item: int, text: Array, words: Array, count: int, found: Array
-) -> tuple[int, int, int]:
-    """Fill `found` for the absent fields. Returns how many, the words that repeat a field, and those of any label."""
-    size = repeated = possible = 0
+) -> tuple[int, int, int, int]:
+    """Fill `found` for the absent fields.
+
+    Returns how many, the words that repeat a field, those that a given grade overrules, and those of any label.
+    """
+    size = repeated = overruled = possible = 0
     for first in range(count):
         state = letters = 0
         for last in range(
@@ -113,6 +118,7 @@ def _find_labels(
                 label, is_whole = phrases.entries[entry, 1], phrases.entries[entry, 2] == WHOLE
                 given, possible = fields.labels[known.field[label], item], possible | mask
                 repeated |= mask if given == label else 0
+                overruled |= mask if given != ABSENT and phrases.are_grades[known.field[label]] else 0
                 if given == ABSENT and size < MOST_FOUND and known.sales[label] * OUTSOLD > most:
                     value, end = number_at(text, words, count, first)
                     found[size, LABEL], found[size, MASK], found[size, WORTH] = (
@@ -124,7 +130,7 @@ def _find_labels(
                     for number in range(len(fields.numbers) if end == last and not np.isnan(value) else 0):
                         found[size, IS_NUMBER] |= density(phrases.quantiles[number], value) > USUAL_DENSITY
                     size += 1
-    return size, repeated, possible | repeated
+    return size, repeated, overruled, possible | repeated
 
 
 @compiled_inline

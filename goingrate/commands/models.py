@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from features.spec import Spec
     from store.registry import Entry
     from training.job import Trained
+    from training.moves import Moves
 
 
 def train(
-    seed: Annotated[int, typer.Option(min=0, max=2**30, help="The same sales and seed give the same model.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**30, help="The same sales and seed give the same full fit.")] = 0,
     resume: Annotated[bool, typer.Option("--resume", help="Promote even though a rollback holds.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Fit everything anew, however few sales are new.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Learn from the stored sales, and promote the model if it is sound. Exits 3 if it is not promoted."""
@@ -47,7 +49,7 @@ def train(
     settings = Settings()
     with settings.database() as database, progress_bar() as advance:
         spec = spec_to_learn_by(settings.spec, database)
-        trained = job.train(database, spec, seed, resume, advance, keep_spec)
+        trained = job.train(database, spec, seed, resume, advance, keep_spec, full)
     emit(trained, as_json, show_training)
     if not trained.promoted:
         raise typer.Exit(ANSWER_IS_NO)
@@ -88,15 +90,33 @@ def show_training(trained: "Trained") -> None:
     show_spec_changes(trained.spec_changes)
     if trained.copies:
         say(f"{trained.copies:,} stored rows repeat another sale, and count once.")
-    say(f"Learned from {card.sales:,} sales. Scores on {which} {scores.model.sales:,}, while held out:\n")
+    if trained.refreshed:
+        say(f"Refreshed with {card.sales:,} sales. So few are new that the trees of the last full fit are kept.")
+        say(f"That fit's scores, on {which} {scores.model.sales:,} of its sales, while held out:\n")
+    else:
+        say(f"Learned from {card.sales:,} sales. Scores on {which} {scores.model.sales:,}, while held out:\n")
     scores_table({f"Version {version}": scores.model} | scores.baselines)
     say(HOW_TO_READ_SCORES)
+    if trained.baseline_share:
+        say(f"By itself the model lost to the median, so that now makes {trained.baseline_share:.0%} of each range.")
+    if trained.moves:
+        _show_moves(trained.moves)
     if trained.promoted:
         say(f"Version {version} is live. {trained.verdict}")
     else:
-        say(f"Version {version} is stored but not promoted; version {trained.live_version} stays live.")
+        live = f"version {trained.live_version} stays" if trained.live_version else "none is"
+        say(f"Version {version} is stored but not promoted; {live} live.")
         say(trained.verdict)
         say(f"To serve it all the same: goingrate promote {version}")
+
+
+def _show_moves(moves: "Moves") -> None:
+    say(
+        f"Beside version {moves.since_version}, it moves the price of the {moves.items:,} newest items by "
+        f"{moves.median:.1%} at the median, and one in twenty by {moves.one_in_twenty:.1%} or more."
+    )
+    if moves.groups:
+        say(f"Furthest by {moves.group_column}: {', '.join(f'{each.name} {each.move:+.1%}' for each in moves.groups)}.")
 
 
 def _show_models(entries: list["Entry"], held: bool) -> None:

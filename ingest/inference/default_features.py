@@ -45,9 +45,8 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
 
     # The main group is the finest with enough sales. Other columns may matter differently within each of its labels.
     main = next((name for name in groups if len(items) >= DENSE * labels[name]), None)
-    crossed = [
-        name for name, column in fields.items() if main and not column.size and _varies_within(spec, items, main, name)
-    ]
+    plain = [name for name, column in fields.items() if column.type not in ("text", "vector")]
+    crossed = [name for name in plain if main and _varies_within(spec, items, main, name)]
     crosses = [(main, name) for name in crossed[:MOST_CROSSED] if main]
     yield "estimate", Estimate(of=(*((name,) for name in spec.fields), *crosses))
 
@@ -67,7 +66,9 @@ def _proposals(spec: Spec, items: Items) -> Iterator[tuple[str, Feature]]:
         yield f"{name}_spread", Group(stat="spread", by=(name,), fallback=fallback, min_sales=FEWEST_FOR_SPREAD)
     if spec.date:
         dense = [
-            key for key in crosses if fields[key[1]].type != "text" and len(items) >= DENSE * _variety(items, *key)
+            key
+            for key in crosses
+            if not fields[key[1]].order_as(key[1]) and len(items) >= DENSE * _variety(items, *key)
         ]
         dense.sort(key=lambda key: (fields[key[1]].note is not None, _variety(items, *key)))
         family = [(name,) for name in groups if main and (main in spec.lineage(name) or name in spec.lineage(main))]

@@ -1,31 +1,6 @@
 """What a column's name says about it."""
 
-import re
-from functools import lru_cache
-
-from features.names import plain_name, without_accents
-
-
-class Words:
-    """A word that starts with `*` also counts inside a longer one, as in `Verkaufspreis` or `saleprice`."""
-
-    def __init__(self, words: str) -> None:
-        listed = without_accents(words).casefold().split()
-        self.whole = {word.lstrip("*") for word in listed}
-        self._parts = [word[1:] for word in listed if word.startswith("*")]
-
-    def __call__(self, name: str) -> bool:
-        words = words_of(name)
-        return not self.whole.isdisjoint((*words, "".join(words))) or any(
-            part in word for part in self._parts for word in words
-        )
-
-
-@lru_cache(maxsize=4096)
-def words_of(name: str) -> tuple[str, ...]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", without_accents(name))
-    return tuple(re.findall(r"[^\W\d_]+|#", spaced.casefold()))
-
+from features.names import Words, plain_name, words_of
 
 PRICE = Words(
     "*price *preis precio prix prezzo preço *prijs *pris cena *fiyat harga hinta ár pret τιμη цена ціна "

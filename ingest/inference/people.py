@@ -9,6 +9,7 @@ import numpy as np
 from features import disclosure
 from features.columns import Column
 from features.items import Array
+from features.names import words_of
 from features.values.parsers import truth_of
 from features.values.statuses import status_of
 from ingest.files.table import Table, distinct, is_empty, is_words, map_cells
@@ -40,10 +41,10 @@ def without_people(columns: Mapping[str, Column], sales: Table, prices: Array, d
     if not any(column.type != "ignore" for column in judged.values()):  # then it can only be what was sold
         judged |= {name: columns[name] for name, column in judged.items() if column.note == SAYS_NOTHING}
     people = [name for name, column in judged.items() if is_personal(column)]
-    their_words = {word for name in people for word in keywords.words_of(name) if not keywords.NAME(word)}
+    their_words = {word for name in people for word in words_of(name) if not keywords.NAME(word)}
     in_address = False
     for name, column in judged.items():
-        is_related = in_address or not their_words.isdisjoint(keywords.words_of(name))
+        is_related = in_address or not their_words.isdisjoint(words_of(name))
         if is_related and name not in people and evidence.may_be_part_of_an_address(name, column):
             judged[name] = ignored(SAYS_NOTHING)
         elif name in people:

@@ -6,6 +6,7 @@ import numpy as np
 
 from features.errors import BadInput
 from features.items import Array
+from features.names import words_of
 from features.values.currencies import currency_of
 from features.values.numbers import read_number
 from features.values.parsers import quoted, truth_of
@@ -84,9 +85,9 @@ def _merit(name: str, cells: Cells) -> int:
         return 0
     has_currency = text_share(cells, lambda text: (written := read_number(text)) and currency_of(written.unit or ""))
     is_sold_for = keywords.SOLD(name) and (has_currency > 0.5 or keywords.AMOUNT(name) or "for" in name.casefold())
-    if keywords.PRICE(name) or is_sold_for or keywords.words_of(name) == ("hammer",):
+    if keywords.PRICE(name) or is_sold_for or words_of(name) == ("hammer",):
         return 3 if keywords.TOTAL(name) or keywords.PER(name) else 4
-    if keywords.SOLD(name) and len(keywords.words_of(name)) == 1:
+    if keywords.SOLD(name) and len(words_of(name)) == 1:
         return 2
     return 2 if keywords.AMOUNT(name) or keywords.TOTAL(name) else int(has_currency > 0.5)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from features.errors import BadInput
-from features.names import Names, did_you_mean
+from features.names import Names, Words, did_you_mean, words_of
 from features.values.currencies import currency_of
 from features.values.dates import read_date
 from features.values.parsers import is_blank, quoted
@@ -36,9 +36,9 @@ def choose_date(sales: Table, dates: list[str]) -> str | None:
         return bool(past > 0.9 and (filled > 0.5 if keywords.SALE(name) else filled * date_share(name, cells) > 0.98))
 
     possible = [name for name in dates if could_be(name)]
-    for telling in (keywords.Words("*sold *sale"), keywords.SALE, keywords.DATE, bool):
+    for telling in (Words("*sold *sale"), keywords.SALE, keywords.DATE, bool):
         found = [name for name in possible if telling(name)]
-        found = [name for name in found if len(keywords.words_of(name)) == 1] or found
+        found = [name for name in found if len(words_of(name)) == 1] or found
         if len(found) == 1 or (found and _are_the_same_days(sales, found)):
             return max(found, key=lambda name: np.sum(~map_cells(sales[name], is_blank, bool)))
         if found:

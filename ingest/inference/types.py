@@ -10,6 +10,7 @@ import numpy as np
 from features.columns import Column
 from features.disclosure import STREET
 from features.items import Array, normalise_label
+from features.names import words_of
 from features.values.dates import read_date
 from features.values.numbers import read_number, unit_key
 from features.values.parsers import LONGEST_LABEL, is_blank, read_vector, truth_of
@@ -59,7 +60,7 @@ def numbers_of(cells: Cells) -> Array:
 
 
 def is_named_as_date(name: str) -> bool:
-    return keywords.DATE(name) or keywords.words_of(name)[-1:] in (("at",), ("on",), ("day",), ("month",))
+    return keywords.DATE(name) or words_of(name)[-1:] in (("at",), ("on",), ("day",), ("month",))
 
 
 def date_share(name: str, cells: Cells) -> float:
@@ -101,7 +102,7 @@ def infer_column(name: str, cells: Cells, distinct_share: float) -> Column:
         column = Column(type="number") if column.type == "number" else Column(type="category", flag=flag)
     if column.type == "ignore":
         return column
-    words = keywords.words_of(name)
+    words = words_of(name)
     is_later = keywords.LATER(name) or (not {"days", "time"}.isdisjoint(words) and keywords.WAIT(name))
     note = "may be known only after the sale; if so, ignore it" if is_later else None
     return column.model_copy(update={"note": note})
@@ -112,7 +113,7 @@ def ignored(why: str) -> Column:
 
 
 def _by_values(name: str, cells: Cells, counts: dict[Any, int], distinct_share: float) -> Column:
-    rows, words = sum(counts.values()), keywords.words_of(name)
+    rows, words = sum(counts.values()), words_of(name)
     is_unique = distinct_share == 1 and rows >= FEW
     is_count = "of" in words or (words[:1] in (("num",), ("no",)) and len(words) > 1)
     if keywords.ROW_ID(name) and not is_count and distinct_share > 0.9 and (rows >= FEW or distinct_share == 1):
@@ -184,7 +185,7 @@ def _ends_in_k(cell: Any) -> bool:
 
 def _counts_rows(name: str, cells: Cells) -> bool:
     steps = np.diff(np.nan_to_num(numbers_of(cells)))
-    is_unnamed = keywords.words_of(name) in (("column",), ("unnamed",)) and len(distinct(cells)) > len(steps) / 2
+    is_unnamed = words_of(name) in (("column",), ("unnamed",)) and len(distinct(cells)) > len(steps) / 2
     return is_unnamed or bool(len(steps) >= FEW and np.mean(np.abs(steps) == 1) > 0.9 and len(distinct(cells)) > FEW)
 
 

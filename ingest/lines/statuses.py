@@ -8,7 +8,7 @@ import numpy as np
 
 from features.columns import Column
 from features.items import Array
-from features.names import Names
+from features.names import Names, words_of
 from features.spec import Spec
 from features.values.parsers import is_blank, truth_of
 from features.values.statuses import (
@@ -85,7 +85,7 @@ def refunded_by_other_rows(orders: "Orders", prices: Array, faults: Mapping[int,
 
 def _ending(name: str) -> str | None:
     """What a column is named for, as `is_sold`, `Cancelled at` and `Refunded Amount` are."""
-    words = [word for word in keywords.words_of(name) if word not in keywords.BESIDE_A_STATUS.whole]
+    words = [word for word in words_of(name) if word not in keywords.BESIDE_A_STATUS.whole]
     status = status_of(" ".join(words)) if len(words) == 1 or words[:1] == ["not"] else None
     is_about_selling = keywords.SOLD(name) and words != ["sale"]
     return status if (status == REFUNDED and words != ["return"]) or is_about_selling else None

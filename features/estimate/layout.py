@@ -1,0 +1,147 @@
+"""From the terms in a spec to blocks of tokens, and from a history to its design matrix."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from features.columns import Column
+from features.estimate.tokens import (
+    BLOCK,
+    CURVE,
+    LETTERS,
+    LEVEL,
+    VECTOR,
+    WORDS,
+    Design,
+    Inputs,
+    design_matrix,
+    encode_texts,
+    token_counts,
+)
+from features.feature import Context
+from features.groups import Key, hashes_by_key
+from features.items import Array, Items
+
+# A block's role. The ridge fits them all.
+MAIN = 0  # a column by itself: the only blocks that the networks read
+CROSSED = 1  # a column within a group, which the networks find for themselves; or the letters of a text
+TIME = 2  # the date of sale: the networks learn what it leaves, and it is added back to their prices
+MONOTONE = 3  # of a column that keeps its order: its weights serve only to make the curves of `order`
+
+# Each number gets two curves of so many knots: the coarse one keeps the fine one smooth where sales are few. Within a
+# group there are fewer sales to bend them.
+KNOTS, KNOTS_IN_A_GROUP = (5, 33), (2, 7)
+OUTER_KNOT = 0.002  # the share of sales beyond either end of a curve, so that one mistyped number sets no knot
+FEWEST_TOKENS = 8  # taken as a text's usual count, or the networks would learn the words of short ones by heart
+CLOSEST_KNOTS = 0.1  # of a number's interquartile range; between closer ones, noise would make a curve steep
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The blocks that a set of terms makes, and the columns that they read."""
+
+    keys: tuple[Key, ...]
+    numbers: tuple[str, ...]
+    texts: tuple[str, ...]
+    blocks: tuple[tuple[int, ...], ...]  # the fields of BLOCK
+    term_of: tuple[int, ...]  # each block's
+    columns: tuple[Column, ...]  # of `numbers`, since a grade's levels decide its values
+    date: str | None
+
+    @classmethod
+    def of(
+        cls,
+        terms: tuple[Key, ...],
+        columns: Mapping[str, Column],
+        date: str | None = None,
+        ordered: Container[str] = (),
+    ) -> Self:
+        """A term that ends in a category is a level for each group. Any other is its last column within the rest."""
+        last_columns = list(dict.fromkeys(term[-1] for term in terms))
+        texts = [name for name in last_columns if columns[name].type == "text"]
+        numbers = [name for name in last_columns if columns[name].type not in ("text", "category")]
+        keys: list[Key] = [()]
+        blocks, term_of = [(LEVEL, 0, 0, 1, CROSSED)], [0]  # the first is the whole market's level
+        for term in terms:
+            name, column = term[-1], columns[term[-1]]
+            key = term if column.type == "category" else term[:-1]
+            keys += [key] * (key not in keys)
+            if column.type == "category":
+                source, shapes = 0, [(LEVEL, 1)]
+            elif column.type == "text":
+                source, shapes = texts.index(name), [(WORDS, 0)] + [(LETTERS, 0)] * (not key)
+            else:
+                source = sum(columns[earlier].size or 1 for earlier in numbers[: numbers.index(name)])
+                curves = [(CURVE, size) for size in (KNOTS_IN_A_GROUP if key else KNOTS)]
+                shapes = [(VECTOR, column.size or 1)] if column.type == "vector" else curves
+            role = TIME if name == date else CROSSED if len(term) > 1 else MAIN
+            role = MONOTONE if any(part in ordered for part in term) else role
+            blocks += [
+                (kind, keys.index(key), source, size, CROSSED if kind == LETTERS else role) for kind, size in shapes
+            ]
+            term_of += [terms.index(term)] * len(shapes)
+        # A title loses the words that repeat a model or a reference, so those labels are read as text in their place.
+        for name in [
+            name
+            for name in last_columns
+            if texts and (name,) in terms and columns[name].type == "category" and columns[name].within
+        ]:
+            blocks += [(WORDS, 0, len(texts), 0, MAIN), (LETTERS, 0, len(texts), 0, MAIN)]
+            term_of += [terms.index((name,))] * 2
+            texts.append(name)
+        read = tuple(columns[name] for name in numbers)
+        return cls(tuple(keys), tuple(numbers), tuple(texts), tuple(blocks), tuple(term_of), read, date)
+
+    @property
+    def sources(self) -> dict[str, int]:
+        """The position of each of `numbers` in `Inputs.numbers`."""
+        return dict(zip(self.numbers, accumulate((each.size or 1 for each in self.columns), initial=0), strict=False))
+
+    def inputs(self, context: Context) -> Inputs:
+        items, sources = context.items, []
+        for name in self.numbers:
+            values = context.number(name)
+            sources += list(values.T) if values.ndim == 2 else [values]
+        numbers = np.array(sources, np.float64).reshape(len(sources), len(items))
+        texts = encode_texts([text for name in self.texts for text in items[name].tolist()])
+        return Inputs(hashes_by_key(items, self.keys), numbers, texts)
+
+
+class Tokenised(NamedTuple):
+    blocks: Array  # (blocks,) of BLOCK
+    knots: Array  # (blocks, knots)
+    design: Design
+
+
+def tokenise(items: Items, layout: Layout) -> Tokenised:
+    """A text has one knot, its usual number of tokens, and a vector its usual length. Values are scaled by them."""
+    context = Context.of(items, dict(zip(layout.numbers, layout.columns, strict=True)), layout.date)
+    inputs, blocks = layout.inputs(context), np.array(list(layout.blocks), BLOCK)
+    knots = np.zeros((len(blocks), max(KNOTS)))
+    for at, (block, own) in enumerate(zip(blocks, knots, strict=True)):
+        values = inputs.numbers[block["source"] : block["source"] + block["size"]]
+        if block["kind"] == CURVE:
+            found = _knots(values[0][~np.isnan(values[0])], block["size"], CLOSEST_KNOTS * (block["role"] != TIME))
+            own[: len(found)], block["size"] = found, len(found)
+        elif block["kind"] != LEVEL:
+            sizes = (
+                np.linalg.norm(values, axis=0) if block["kind"] == VECTOR else token_counts(blocks, knots, at, inputs)
+            )
+            own[0] = max(
+                np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0, FEWEST_TOKENS * (block["kind"] != VECTOR)
+            )
+    return Tokenised(blocks, knots, design_matrix(blocks, knots, inputs))
+
+
+def _knots(values: Array, most: int, closest: float) -> Array:
+    """At least two, at quantiles of the values."""
+    if not len(values):
+        return np.array([0.0, 1.0])
+    first, *others = np.quantile(values, np.linspace(OUTER_KNOT, 1 - OUTER_KNOT, most), method="nearest").tolist()
+    knots, gap = [first], closest * np.ptp(np.quantile(values, [0.25, 0.75]))
+    for knot in others:
+        knots += [knot] * int(knot - knots[-1] > gap)
+    return np.array(knots if len(knots) > 1 else [first, first + max(1.0, abs(first))])
