@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from features.bursts import burst_weights
 from features.columns import Column, Order
 from features.groups import Key, look_up
 from features.items import Array, Items, label_hash, today
@@ -74,6 +75,12 @@ class History:
     log_prices: Array
     premiums: Array  # log price less the estimate
     orders: Mapping[str, Order] = field(default_factory=dict)
+    product: Key = ()  # the columns that name it, coarsest first
+
+    @property
+    def weights(self) -> Array:
+        """Of each sale, as evidence of the market."""
+        return burst_weights(self.context.items, self.product, self.context.date)
 
     @property
     def priced(self) -> Array:

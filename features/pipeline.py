@@ -1,5 +1,6 @@
 """`fit` and `transform`: the only way to features, for training, serving, the skew check and the audit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,16 +33,17 @@ class State:
         return max((columns.stop for columns in self.slices.values()), default=0)
 
 
-def fit(spec: Spec, sales: Sales, before: State | None = None) -> State:
+def fit(spec: Spec, sales: Sales, product: Sequence[str] = (), before: State | None = None) -> State:
     """Learn every feature's state from the sales whose prices are not hidden.
 
     Transforming those same sales would show each row its own price. For rows to train on, hide some with
-    `Sales.hiding`, fit, and transform the hidden ones. With `before`, the result suits the trees that it served.
+    `Sales.hiding`, fit, and transform the hidden ones. `product` are the columns that name it, coarsest first. With
+    `before`, the result suits the trees that it served.
     """
     log_prices = premiums = np.log(sales.prices)
     context, learned = Context.of(sales.items, spec.fields, spec.date), {}
     for name, feature in spec.features.items():
-        history = History(context, log_prices, premiums, spec.orders)
+        history = History(context, log_prices, premiums, spec.orders, tuple(product))
         learned[name] = feature.refit(history, before.learned[name]) if before else feature.fit(history)
         if name == spec.estimate and any(other.needs_estimate for other in spec.features.values()):
             outputs = feature.transform(learned[name], context)

@@ -43,7 +43,7 @@ from pricing.units import ENOUGH_TO_JUDGE, wrong_unit
 from store import registry
 from store.database import Database
 from store.merging import Added, Batch
-from store.sales import add_files, load_sales
+from store.sales import add_files, has_learned_undone, load_sales
 from store.specs import last_spec
 
 
@@ -337,4 +337,4 @@ def _wrong_unit(database: Database, rows: SaleRows) -> str | None:
         return f"Its prices could not be compared with the live model's. {error} They may be in another unit."
     sample = [sale for sale in rows.sales(step=max(1, len(rows) // ENOUGH_TO_JUDGE)) if sale.values]
     wrong = wrong_unit(model, as_sales(model.spec, sample))
-    return wrong and wrong.sentence
+    return wrong.sentence if wrong and not has_learned_undone(database, model.last_id, model.card.sales) else None

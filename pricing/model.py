@@ -79,7 +79,7 @@ class Model:
             own_days, kinds = None if days is None else days[rows], lookup.missing_or_unseen[:, rows]
             log_ranges[rows], tilts[rows] = self._without_new_labels(items.take(rows), own_days, kinds)
         if len(self.jumps.hashes):
-            log_ranges += look_up(*self.jumps, group_hashes(items, self.seen.keys[self.seen.product[0]]), 0.0)[:, None]
+            log_ranges += look_up(*self.jumps, group_hashes(items, self.seen.product_key), 0.0)[:, None]
         if self.baseline_share:
             log_ranges += self.baseline_share * (self.baseline(items) - log_ranges)
             tilts *= 1 - self.baseline_share

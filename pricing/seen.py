@@ -56,6 +56,11 @@ class SeenGroups:
     def columns(self) -> list[str]:
         return self.categories + self.numbers + self.others
 
+    @property
+    def product_key(self) -> Key:
+        """The columns that name the product, coarsest first."""
+        return self.keys[self.product[0]] if len(self.product) else ()
+
     def look_up(self, spec: Spec, items: Items) -> GroupLookup:
         hashes = hashes_by_key(items, self.keys)
         positions = find_each(self.hashes, self.starts, hashes)

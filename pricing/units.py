@@ -15,6 +15,7 @@ FEWEST_WRONG = 5  # with fewer, a wrong price is a typo, which neither training 
 SHARE_OF_A_BATCH = 0.25  # more than junk prices ever are
 SHARE_OF_ALL = 0.05  # for batches too small to judge alone: fewer wrong prices than this among them all are typos
 ENOUGH_TO_JUDGE = 2_000  # sales of one batch
+JUST_BEFORE = 90  # sales that a request is judged with; among so many, FEWEST_WRONG are still over SHARE_OF_ALL
 PRICED_AT_ONCE = 20_000  # bounds the memory
 
 
@@ -45,6 +46,10 @@ def wrong_unit(model: Model, sales: Sales) -> WrongUnit | None:
     size = f"{typical:.0f} times" if typical > 1 else f"1/{1 / typical:.0f} of"
     sentence = f"{far.mean():.0%} of these prices are about {size} what such items sell for, as if in another unit."
     return WrongUnit(sentence, sales.ids[at_fault])
+
+
+def any_far_off(model: Model, sales: Sales) -> bool:
+    return bool((_far_off(model, sales) != 1).any())
 
 
 def _far_off(model: Model, sales: Sales) -> Array:

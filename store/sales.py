@@ -24,6 +24,7 @@ from store.origins import Origin, read_origin
 from store.specs import replace_spec, stored_spec
 from store.tables import LARGEST_ID, imports, iso_time, market, sales, withdrawals
 
+_HARMLESS = 0.01  # of the sales; a model takes so few wrong prices for junk
 _ROWS_AT_ONCE = 20_000  # decoded as dicts, which take ten times the memory of the arrays that they become
 
 
@@ -208,14 +209,15 @@ def restated(database: Database, last_id: int) -> list[int]:
         return list(connection.scalars(query))
 
 
-def undone_since_training(database: Database, last_id: int, learned: int) -> int:
-    """How many of the sales that a model has `learned` came from imports that have been undone since."""
+def has_learned_undone(database: Database, last_id: int, learned: int) -> bool:
+    """Whether a model has `learned` from an import that has been undone since. It is then no measure of prices."""
     ended = sales.c.id <= last_id, sales.c.until > learned_at(database, last_id)
     query = select(func.count()).select_from(sales.join(imports, imports.c.id == sales.c.import_id))
     with database.read() as connection:
         undone = connection.execute(query.where(imports.c.undone, *ended)).scalar_one()
         standing = connection.execute(query.where(sales.c.id <= last_id, STANDS)).scalar_one()
-    return int(min(undone, learned - standing))  # some were undone after its last sale, yet before its training
+    undone = min(undone, learned - standing)  # some were undone after its last sale, yet before its training
+    return bool(undone > _HARMLESS * learned)
 
 
 def imports_supplying(database: Database, ids: Array) -> list[int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.bursts import burst_weights
 from features.items import Array, Sales
 from features.matching.learning import fit_matcher
 from features.pipeline import fit
@@ -40,10 +41,11 @@ def fit_model(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_p
     product = product_columns(spec, sales)
     matcher = fit_matcher(spec, sales, product)
     given, sales = sales.items, replace(sales, items=matcher.match(sales.items).items)
-    state, seen = fit(spec, sales), count_groups(spec, sales, product)
+    state, seen = fit(spec, sales, product), count_groups(spec, sales, product)
     rows = out_of_fold_rows(spec, sales, seen, seed, product, matcher, given)
     progress("Fitting trees", 0.4)
-    quantiles, out_of_fold, stages = fit_quantiles(state, seen, rows, np.log(sales.prices[rows.sales]), seed)
+    weights = burst_weights(sales.items, tuple(product), spec.date)[rows.sales]
+    quantiles, out_of_fold, stages = fit_quantiles(state, seen, rows, np.log(sales.prices[rows.sales]), weights, seed)
     progress("Learning how the market moves", 0.85)
     model = Model(
         matcher=matcher,

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.bursts import outside_bursts
 from features.errors import BadInput
+from features.groups import group_hashes
 from features.items import Array, Sales
 from pricing.market import MOST_FOLLOWED, Market, follow
 from pricing.model import Model
@@ -24,10 +26,9 @@ ROUNDS = 8  # in which judged sales are priced and then reported, as they are in
 STANDARD_ERRORS = 2.5  # allowed, so that chance alone seldom fails a sound model
 REFIT_SCATTER = 0.02  # of the loss: two fits of equal worth differ on all sales at once, which no error bar shows
 SHARED_MOVES = 0.04  # how far coverage scatters on any number of later sales, since they share the market's moves
-# On sales that it has learned, a sound model covers more than 80% and loses far less than the baseline. In a market
-# whose columns say nothing it is level with the baseline, which has learned the same sales more closely.
-WHOLE_MARKET, LEAST_COVERAGE, WORST_BESIDE_BASELINE = 2_000, 0.6, 1.25
-LEAST_LOSS = 0.002  # that counts, where prices are fixed and the baseline has none
+LATELY, WHOLE_MARKET = 0.15, 2_000  # the share of the history that is recent, and the most products to price from it
+COLLAPSE = 0.25  # of a rival's loss; where the columns say nothing, the baseline has learned these sales more closely
+LEAST_LOSS = 0.01  # that a rival is taken to have, where prices are fixed and it has none
 
 
 @dataclass(frozen=True)
@@ -59,48 +60,67 @@ def unit_objection(live: Incumbent, imports_of: Callable[[Array], Sequence[int]]
     )
 
 
-def collapse_objection(model: ModelVersion, sales: Sales) -> str | None:
-    """The scores are of a trial, or of an earlier fit. Here the very model to be served prices the history."""
-    sales = sales.thinned(WHOLE_MARKET)
-    ranges = predict(model, sales.items).ranges
-    ours, simple = (
-        score(sales.prices, ranges),
-        score(sales.prices, np.exp(model.baseline(model.match(sales.items).items))),
-    )
-    if ours.coverage < LEAST_COVERAGE or ours.pinball > WORST_BESIDE_BASELINE * simple.pinball + LEAST_LOSS:
-        return (
-            f"It misprices the sales that it learned from: its ranges hold {ours.coverage:.0%} of them, and its "
-            f"loss is {ours.pinball:.4f}, against {simple.pinball:.4f} for the baseline. Look at the latest imports."
-        )
+def market_objection(model: ModelVersion, sales: Sales, live: Incumbent | None) -> str | None:
+    """The scores are of a trial, or of an earlier fit. Here the very model to be served prices the whole market.
+
+    It quotes for the day after the last sale, and each product that has sold lately counts once, at its last price.
+    """
+    rows = _last_of_each_product(model, sales)
+    items, prices, days = sales.items.take(rows), sales.prices[rows], np.full(len(rows), model.last_day + 1)
+    ours = _Quoted(prices, predict(model, items, days=days).ranges)
+    rivals = {"the baseline": np.exp(model.baseline(model.match(items).items))}
+    if live:
+        rivals[f"version {live.version}"] = predict(live.model, live.sales.items.take(rows), live.market, days).ranges
+    for name, ranges in rivals.items():
+        if _is_worse(ours, _Quoted(prices, ranges), COLLAPSE):
+            return (
+                f"It misprices the market as a whole. On the last sales of {len(rows):,} products its pinball loss is "
+                f"{losses(*ours).mean():.4f}, against {losses(prices, ranges).mean():.4f} for {name}. "
+                "Look at the latest imports."
+            )
     return None
 
 
+def _last_of_each_product(model: Model, sales: Sales) -> Array:
+    """Positions, oldest first. Where few products have sold, each counts for a few of its sales."""
+    rows = np.argsort(sales.days, kind="stable")[::-1][
+        : min(MOST_JUDGED, max(FEWEST_TO_COMPARE, int(LATELY * len(sales))))
+    ]
+    items, key = model.match(sales.items.take(rows)).items, model.seen.product_key
+    products = group_hashes(items, key) if key else np.zeros(len(rows), np.int64)
+    order, turns = np.argsort(products, kind="stable"), np.empty(len(rows), np.int64)
+    turns[order] = (np.arange(len(rows)) - np.searchsorted(products[order], products[order])) * (products[order] != 0)
+    return np.asarray(rows[turns <= np.sort(turns)[:FEWEST_TO_COMPARE][-1]][:WHOLE_MARKET][::-1])
+
+
 def is_sound_refresh(live: Incumbent, model: ModelVersion, sales: Sales) -> bool:
-    """The live model still holds the new sales, and the refresh has not lost what it knew of the others."""
-    if len(new := live.market.sales) and _judge(_Quoted(new.prices, live.market.quoted), None, ""):
+    """The kept trees still hold the new sales, and the refresh prices the market as well as the live model does."""
+    new = live.market.sales
+    is_judged = np.isin(new.ids, sales.ids[outside_bursts(sales.items, model.seen.product_key, model.spec.date)])
+    if is_judged.any() and _judge(_Quoted(new.prices[is_judged], live.market.quoted[is_judged]), None, ""):
         return False
-    known = sales.take(live.is_known).thinned(WHOLE_MARKET)
-    ours, theirs = (_Quoted(known.prices, predict(each, known.items).ranges) for each in (model, live.model))
-    return not (_judge(ours, theirs, "") or collapse_objection(model, sales))
+    return not market_objection(model, sales, live)
 
 
 def score_objection(live: Incumbent, learning: Learning, sales: Sales, seed: int) -> str | None:
+    """One product's burst of surprising sales is no fault of a model, so only a few of them are judged."""
     is_held_out = np.isin(sales.ids, learning.held_out.ids)
+    is_fair = is_held_out & outside_bursts(sales.items, learning.model.seen.product_key, learning.model.spec.date)
     is_new = is_held_out & ~live.is_known
-    if is_new.sum() >= FEWEST_TO_COMPARE:
-        served = _as_served(live.model, live.sales, is_new, is_reported=~live.is_known & ~is_new)
+    if (is_new & is_fair).sum() >= FEWEST_TO_COMPARE:
+        served = _as_served(live.model, live.sales, is_new & is_fair, is_reported=~live.is_known & ~is_new)
         rival = f"version {live.version}"
-        objection = _judge(_as_served(learning.trial, sales, is_new), served, rival)
+        objection = _judge(_as_served(learning.trial, sales, is_new & is_fair), served, rival)
         if objection and (is_held_out & live.is_known).any():
             # The live model has learned from newer sales than the trial has. Level that before believing the verdict.
             rematch = fit_model(learning.model.spec, sales.take(~is_new), seed).model
-            objection = _judge(_as_served(rematch, sales, is_new), served, rival)
+            objection = _judge(_as_served(rematch, sales, is_new & is_fair), served, rival)
         if objection or learning.model.spec == live.model.spec:
             return objection
     refit = _refit(live, learning, ~is_held_out, seed)
-    theirs = _as_served(refit, live.sales, is_held_out) if refit else None
+    theirs = _as_served(refit, live.sales, is_fair) if refit else None
     rival = f"version {live.version} refitted without them"
-    return _judge(_as_served(learning.trial, sales, is_held_out), theirs, rival)
+    return _judge(_as_served(learning.trial, sales, is_fair), theirs, rival)
 
 
 def _refit(live: Incumbent, learning: Learning, is_earlier: Array, seed: int) -> Model | None:
@@ -130,15 +150,11 @@ def _as_served(model: Model, sales: Sales, is_judged: Array, is_reported: Array 
 
 def _judge(ours: _Quoted, theirs: _Quoted | None, rival: str) -> str | None:
     count = len(ours.prices)
-    if theirs is not None:
-        new, old = losses(*ours), losses(*theirs)
-        # Sales close in time err together, so the error is taken by sale and by round, and the larger counts.
-        variance = max(variance_of_mean(new - old, runs(count, clusters)) for clusters in (count, ROUNDS))
-        if (new - old).mean() > STANDARD_ERRORS * np.sqrt(variance) + REFIT_SCATTER * old.mean():
-            return (
-                f"On {count:,} held-out sales its pinball loss is {new.mean():.4f}, against {old.mean():.4f} for "
-                f"{rival}. Look at the latest imports and edits of the spec."
-            )
+    if theirs is not None and _is_worse(ours, theirs, REFIT_SCATTER):
+        return (
+            f"On {count:,} held-out sales its pinball loss is {losses(*ours).mean():.4f}, against "
+            f"{losses(*theirs).mean():.4f} for {rival}. Look at the latest imports and edits of the spec."
+        )
     coverage, variance = score(*ours).coverage, COVERAGE * (1 - COVERAGE) / count + SHARED_MOVES**2
     if coverage < COVERAGE - STANDARD_ERRORS * np.sqrt(variance):  # too wide a range shows in the loss
         return (
@@ -146,3 +162,11 @@ def _judge(ours: _Quoted, theirs: _Quoted | None, rival: str) -> str | None:
             "Look at the prices in the latest imports."
         )
     return None
+
+
+def _is_worse(ours: _Quoted, theirs: _Quoted, allowed: float) -> bool:
+    """By more than chance, and that share of their loss."""
+    new, old = losses(*ours), losses(*theirs)
+    # Sales close in time err together, so the error is taken by sale and by round, and the larger counts.
+    variance = max(variance_of_mean(new - old, runs(len(new), clusters)) for clusters in (len(new), ROUNDS))
+    return bool((new - old).mean() > STANDARD_ERRORS * np.sqrt(variance) + allowed * max(old.mean(), LEAST_LOSS))

@@ -4,7 +4,7 @@ Calibration sees errors out of fold, but the folds share their days, have learne
 and had a say in its fit. One factor on the width corrects for all of that: the one that the trial needed on sales that
 it had never met. Each half of those sales is scored with the other half's factor, so no score flatters it.
 
-A trial that loses to the baseline on those sales is mixed with it, as far as does best.
+A trial that loses to the baseline on those sales is mixed with it, just so far that it does not.
 """
 
 from dataclasses import replace
@@ -21,7 +21,7 @@ from pricing.scores import COVERAGE, losses
 HALF_WEIGHT = 500  # held-out sales, whose coverage is then known to about two points
 MOST_WEIGHT = 0.7  # since they share one stretch of the market
 FACTORS = (0.8, 1.5)  # further off than this, the market has moved, which is the filter's work
-BASELINE_SHARES = (0.25, 0.5, 0.75, 1.0)
+BASELINE_SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
 class Corrections(NamedTuple):
@@ -39,23 +39,23 @@ class Corrections(NamedTuple):
         return replace(model, quantiles=quantiles, filter_settings=settings, baseline_share=self.baseline_share)
 
 
-def correct(trial: Model, held_out: Sales, baseline_ranges: Array) -> tuple[Corrections, Array]:
-    """Also gives the (sales, 3) ranges to score, as `baseline_ranges` are."""
+def correct(trial: Model, held_out: Sales, counts: Array, baseline_ranges: Array) -> tuple[Corrections, Array]:
+    """Also gives the (sales, 3) ranges to score. `counts` (sales,) marks those that have a say in the width."""
     stretches = _stretches(trial, held_out)
     halves = np.array_split(np.argsort(held_out.days, kind="stable"), 2)
 
     def scored(share: float) -> Array:
         ranges = np.empty((len(held_out), 3))
         for own, other in (halves, halves[::-1]):
-            model = Corrections(_log_width(stretches[other]), share).apply(trial)
+            model = Corrections(_log_width(stretches[other[counts[other]]]), share).apply(trial)
             ranges[own] = predict(model, held_out.items.take(own)).ranges
         return ranges
 
-    tried = {0.0: scored(0.0)}
-    if losses(held_out.prices, tried[0.0]).mean() > losses(held_out.prices, baseline_ranges).mean():
-        tried |= {share: scored(share) for share in BASELINE_SHARES}
-    share = min(tried, key=lambda share: losses(held_out.prices, tried[share]).mean())
-    return Corrections(_log_width(stretches), share), tried[share]
+    for share in BASELINE_SHARES:
+        ranges = scored(share)
+        if losses(held_out.prices, ranges).mean() <= losses(held_out.prices, baseline_ranges).mean():
+            break
+    return Corrections(_log_width(stretches[counts]), share), ranges
 
 
 def _stretches(trial: Model, sales: Sales) -> Array:
@@ -68,4 +68,4 @@ def _stretches(trial: Model, sales: Sales) -> Array:
 
 def _log_width(stretches: Array) -> float:
     weight = MOST_WEIGHT * len(stretches) / (len(stretches) + HALF_WEIGHT)
-    return float(weight * np.log(np.clip(np.quantile(stretches, COVERAGE), *FACTORS)))
+    return float(weight * np.log(np.clip(np.quantile(stretches, COVERAGE), *FACTORS))) if weight else 0.0

@@ -13,10 +13,10 @@ from ingest.inference.following import changes, following_history, keeping_lines
 from pricing.version import Card, ModelVersion
 from store import registry
 from store.database import Database
-from store.sales import imports_supplying, load_sales, restated, revision, undone_since_training
+from store.sales import has_learned_undone, imports_supplying, load_sales, restated, revision
 from store.specs import last_spec
 from training.copies import without_copies
-from training.gate import Incumbent, collapse_objection, is_sound_refresh, score_objection, unit_objection
+from training.gate import Incumbent, is_sound_refresh, market_objection, score_objection, unit_objection
 from training.learning import FEWEST_TO_SCORE, learn
 from training.moves import Moves, price_moves
 from training.parallel import Progress, no_progress
@@ -24,7 +24,6 @@ from training.refreshing import can_refresh, refresh
 from training.splits import require_sales
 
 LEARNING_SHARE = 0.9  # of the progress bar
-MOST_UNDONE = 0.01  # of the live model's sales; so few it has taken for junk
 HELD = "A rollback is holding the live version. To let training promote again, run: goingrate train --resume"
 OVERTAKEN = "The live version changed while this one was being trained. Train again to compare with it."
 
@@ -118,19 +117,18 @@ def _fitted(
     """A full fit, and any objection to it."""
     learning = learn(spec, sales, seed, lambda step, share: progress(step, share * LEARNING_SHARE))
     progress("Checking the model", LEARNING_SHARE)
-    objection = collapse_objection(learning.model, sales)
+    objection = market_objection(learning.model, sales, live)
     return learning.model, objection or (score_objection(live, learning, sales, seed) if live else None)
 
 
 def _incumbent(database: Database, standing: registry.Standing, spec: Spec, sales: Sales, now: int) -> Incumbent | None:
-    """One that has learned from an import since undone is no measure: it would find the true prices wrong."""
     if not standing.promoted:
         return None
     try:
         version, model = registry.load_live(database, standing.promoted)
     except registry.Damaged:  # nothing can be served, so any model is better
         return None
-    if undone_since_training(database, model.last_id, model.card.sales) > MOST_UNDONE * model.card.sales:
+    if has_learned_undone(database, model.last_id, model.card.sales):
         return None
     theirs = sales if model.spec == spec else load_sales(database, model.spec, revision=now)
     theirs = theirs.take(np.isin(theirs.ids, sales.ids)) if len(theirs) > len(sales) else theirs

@@ -19,9 +19,9 @@ DOUBTFUL, CERTAIN = 3.0, 5.0  # standard errors, between which the shift comes i
 
 def find_jumps(model: Model, sales: Sales) -> Jumps:
     """The sales are matched. A shift has to show on their own days, or it is a trend; and today, or it is known."""
-    if not len(model.seen.product):
+    if not model.seen.product_key:
         return Jumps.none()
-    products, days = group_hashes(sales.items, model.seen.keys[model.seen.product[0]]), np.floor(sales.days)
+    products, days = group_hashes(sales.items, model.seen.product_key), np.floor(sales.days)
     rows = _newest(products, days)
     if not len(rows):
         return Jumps.none()

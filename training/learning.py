@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from features.bursts import outside_bursts
 from features.errors import BadInput
 from features.items import Sales
 from features.spec import Spec
@@ -42,7 +43,8 @@ def learn(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_progr
     trial, final = _fit_both(spec, earlier, sales, seed, progress)
 
     simple = baselines(spec, earlier, held_out)
-    corrections, ranges = correct(trial, held_out, [*simple.values()][-1])
+    counts = np.isin(held_out.ids, sales.ids[outside_bursts(sales.items, trial.seen.product_key, spec.date)])
+    corrections, ranges = correct(trial, held_out, counts, [*simple.values()][-1])
     is_later = spec.date is not None and held_out.days.min() > earlier.days.max()
     scores = HeldOutScores(
         **vars(scorecard(spec, held_out, ranges, simple)), held_out="newest" if is_later else "random"

@@ -77,9 +77,11 @@ class FittedQuantiles(NamedTuple):
     stages: Stages
 
 
-def fit_quantiles(state: State, seen: SeenGroups, rows: TrainingRows, log_prices: Array, seed: int) -> FittedQuantiles:
-    """`log_prices` is (rows,)."""
-    blend = _fit_blend(state, rows, log_prices)
+def fit_quantiles(
+    state: State, seen: SeenGroups, rows: TrainingRows, log_prices: Array, weights: Array, seed: int
+) -> FittedQuantiles:
+    """The arrays are (rows,)."""
+    blend = _fit_blend(state, rows, log_prices, weights[rows.is_real])
     inputs = blend.tree_inputs(rows.matrix, rows.lookup)
     directions, is_ordered = _directions(state, inputs.shape[1])
     inputs[:, is_ordered & (directions == 0)] = 0  # the trees see such a column through its effect alone
@@ -95,21 +97,21 @@ def fit_quantiles(state: State, seen: SeenGroups, rows: TrainingRows, log_prices
     start, _ = start_and_tilts(inputs, effects, np.zeros((len(effects), 2)))
     residuals, effect_values = log_prices - start, inputs[:, effects]
     typical = _typical_error(residuals[rows.is_real])
-    weights = np.where(rows.is_real, 1.0, min(1.0, SYNTHETIC_WEIGHT / (1 / rows.is_real.mean() - 1)))
+    real_first = weights * np.where(rows.is_real, 1.0, min(1.0, SYNTHETIC_WEIGHT / (1 / rows.is_real.mean() - 1)))
     parameters = CENTRE | {"seed": seed, "alpha": HUBER_DELTA * typical, "monotone_constraints": directions.tolist()}
     clipped = np.clip(residuals, *np.quantile(residuals, [JUNK, 1 - JUNK]))
     (centre,) = cross_fit(
-        examples(weights)._replace(inputs=_for_the_centre(state, inputs)), Objective(parameters, clipped)
+        examples(real_first)._replace(inputs=_for_the_centre(state, inputs)), Objective(parameters, clipped)
     )
 
     # LightGBM cannot constrain a quantile's trees, so the later stages are not shown what has to stay in order.
     centres, is_monotone = start + centre.out_of_fold, bool(is_ordered.any())
     inputs[:, is_ordered] = 0
     inputs[:, LEVEL] = levels = inputs[:, LEVEL].copy() if is_monotone else centres
-    errors, even = log_prices - centres, np.ones(len(inputs))
+    errors = log_prices - centres
     # The gamma loss needs sizes above zero, and one near it would outweigh the rest.
     sizes = np.clip(np.abs(errors), typical / 20, max(np.quantile(np.abs(errors), 1 - 2 * JUNK), typical / 10))
-    (scale,) = cross_fit(examples(even), Objective(SCALE | {"seed": seed}, sizes))
+    (scale,) = cross_fit(examples(weights), Objective(SCALE | {"seed": seed}, sizes))
 
     slopes = _fit_tilts(
         effect_values[rows.is_real], (np.copysign(sizes, errors) / np.exp(scale.out_of_fold))[rows.is_real]
@@ -117,13 +119,15 @@ def fit_quantiles(state: State, seen: SeenGroups, rows: TrainingRows, log_prices
     tilts = effect_values @ slopes
     scaled = untilted_errors(errors, tilts) / np.exp(scale.out_of_fold)
     objectives = [Objective(SHAPE | {"seed": seed, "alpha": level}, scaled) for level in LEVELS.tolist()]
-    stages = Stages(centre, scale, *cross_fit(examples(even), *objectives))
+    stages = Stages(centre, scale, *cross_fit(examples(weights), *objectives))
 
     ranges = assemble(
         centres, scale.out_of_fold, *(shape.out_of_fold for shape in (stages.q10, stages.q50, stages.q90))
     )
     untilted = ranges[:, Q50] + untilted_errors(log_prices - ranges[:, Q50], tilts)
-    calibration = calibrate(ranges, levels, untilted, rows.lookup, rows.is_real, len(seen.hashes))
+    calibration = calibrate(
+        ranges, levels, untilted, rows.lookup, rows.is_real & (rng.random(len(weights)) < weights), len(seen.hashes)
+    )
     forests = {name: stage.forest for name, stage in stages._asdict().items()}
     quantiles = Quantiles(
         blend, calibration=calibration, monotone=is_monotone, effects=effects, tilts=slopes, **forests
@@ -178,7 +182,7 @@ def _typical_error(errors: Array) -> float:
     return float(max(np.median(np.abs(errors - np.median(errors))), np.mean(np.abs(errors)) / 10, 1e-4))
 
 
-def _fit_blend(state: State, rows: TrainingRows, log_prices: Array) -> Blend:
+def _fit_blend(state: State, rows: TrainingRows, log_prices: Array, real_weights: Array) -> Blend:
     """A ridge regression with Huber's loss, by iteratively reweighted least squares."""
     roles = np.full(state.width, PLAIN)
     for name, feature in state.spec.features.items():
@@ -190,7 +194,7 @@ def _fit_blend(state: State, rows: TrainingRows, log_prices: Array) -> Blend:
     premiums, residuals = np.nan_to_num(inputs[:, used]), log_prices[rows.is_real] - inputs[:, LEVEL]
     for _ in range(BLEND_ROUNDS if len(used) else 0):
         errors = residuals - premiums @ weights[used]
-        weighted = premiums.T / np.maximum(np.abs(errors), HUBER_DELTA / 2 * _typical_error(errors))
+        weighted = premiums.T * real_weights / np.maximum(np.abs(errors), HUBER_DELTA / 2 * _typical_error(errors))
         normal = weighted @ premiums
         penalty = BLEND_SHRINKAGE * np.diag(np.diag(normal) / len(residuals) + 1e-6)
         weights[used] = np.linalg.solve(normal + penalty, weighted @ residuals)

@@ -41,7 +41,7 @@ def can_refresh(live: ModelVersion, sales: Sales) -> bool:
 
 def refresh(live: ModelVersion, sales: Sales) -> ModelVersion:
     """Its card keeps the scores of the full fit."""
-    spec, product = live.spec, live.seen.keys[live.seen.product[0]] if len(live.seen.product) else ()
+    spec, product = live.spec, live.seen.product_key
     matcher = fit_matcher(spec, sales, product, live.matcher)
     matches = matcher.match(sales.items)
     matched = replace(sales, items=matches.items)
@@ -50,7 +50,7 @@ def refresh(live: ModelVersion, sales: Sales) -> ModelVersion:
     calibration = calibration._replace(by_group=calibration.by_group[_positions(seen, live.seen)])
     model = Model(
         matcher=matcher,
-        state=fit(spec, matched, live.state),
+        state=fit(spec, matched, product, live.state),
         seen=seen,
         quantiles=replace(live.quantiles, calibration=calibration),
         unseen_variances=live.unseen_variances,

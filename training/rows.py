@@ -93,7 +93,7 @@ def out_of_fold_rows(
     def rows_of(at: int) -> TrainingRows:
         is_hidden, rows, groups = plans[at]
         known = sales.hiding(is_hidden)
-        fold, items = Fold(rows, fit(spec, known), count_groups(spec, known, product)), sales.items.take(rows)
+        fold, items = Fold(rows, fit(spec, known, product), count_groups(spec, known, product)), sales.items.take(rows)
         if groups is not None:
             return TrainingRows(rows, *fold.features(items, seen), np.zeros(len(rows), bool), groups, [])
         own_rng = np.random.default_rng([seed, at])

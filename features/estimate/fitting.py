@@ -17,8 +17,10 @@ from features.items import Array
 
 
 def fit_estimate(layout: Layout, history: History) -> FittedEstimate:
-    tokenised = blocks, _, design = history.context.items.derived(tokenise, layout)  # every fold shares it
-    ridge = fit_ridge(design, history.log_prices)
+    tokenised = blocks, _, design = history.context.items.derived(
+        tokenise, layout, history.product
+    )  # every fold shares it
+    ridge = fit_ridge(design, history.log_prices, history.weights)
 
     kinds, roles = blocks["kind"][design.blocks], blocks["role"][design.blocks]
     targets = history.log_prices - fitted_values(design, ridge.weights * np.isin(roles, (TIME, MONOTONE)))
@@ -34,7 +36,7 @@ def refit_estimate(layout: Layout, history: History, before: FittedEstimate) -> 
     design = design_matrix(before.blocks, before.knots, layout.inputs(history.context))
     networks = Networks(before.embeddings, before.biases, before.output_weights, before.network_intercept.item())
     embedding_of = before.learned["embedding"][slots_of(before.tokens, design.tokens)]
-    ridge = fit_ridge(design, history.log_prices)
+    ridge = fit_ridge(design, history.log_prices, history.weights)
     return _joined(layout, history, Tokenised(before.blocks, before.knots, design), ridge, networks, embedding_of)
 
 

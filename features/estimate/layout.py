@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from features.bursts import burst_weights
 from features.columns import Column
 from features.estimate.tokens import (
     BLOCK,
@@ -36,7 +37,9 @@ MONOTONE = 3  # of a column that keeps its order: its weights serve only to make
 KNOTS, KNOTS_IN_A_GROUP = (5, 33), (2, 7)
 OUTER_KNOT = 0.002  # the share of sales beyond either end of a curve, so that one mistyped number sets no knot
 FEWEST_TOKENS = 8  # taken as a text's usual count, or the networks would learn the words of short ones by heart
-CLOSEST_KNOTS = 0.1  # of a number's interquartile range; between closer ones, noise would make a curve steep
+# Of a number's interquartile range: between closer knots, noise would make a curve steep. One that keeps its order is
+# evened out anyway, and the market may really jump.
+CLOSEST_KNOTS = 0.24
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ class Tokenised(NamedTuple):
     design: Design
 
 
-def tokenise(items: Items, layout: Layout) -> Tokenised:
+def tokenise(items: Items, layout: Layout, product: Key) -> Tokenised:
     """A text has one knot, its usual number of tokens, and a vector its usual length. Values are scaled by them."""
     context = Context.of(items, dict(zip(layout.numbers, layout.columns, strict=True)), layout.date)
     inputs, blocks = layout.inputs(context), np.array(list(layout.blocks), BLOCK)
@@ -124,7 +127,10 @@ def tokenise(items: Items, layout: Layout) -> Tokenised:
     for at, (block, own) in enumerate(zip(blocks, knots, strict=True)):
         values = inputs.numbers[block["source"] : block["source"] + block["size"]]
         if block["kind"] == CURVE:
-            found = _knots(values[0][~np.isnan(values[0])], block["size"], CLOSEST_KNOTS * (block["role"] != TIME))
+            is_given, weights = ~np.isnan(values[0]), burst_weights(items, product, layout.date)
+            found = _knots(
+                values[0][is_given], weights[is_given], block["size"], CLOSEST_KNOTS * (block["role"] < TIME)
+            )
             own[: len(found)], block["size"] = found, len(found)
         elif block["kind"] != LEVEL:
             sizes = (
@@ -136,12 +142,13 @@ def tokenise(items: Items, layout: Layout) -> Tokenised:
     return Tokenised(blocks, knots, design_matrix(blocks, knots, inputs))
 
 
-def _knots(values: Array, most: int, closest: float) -> Array:
-    """At least two, at quantiles of the values."""
+def _knots(values: Array, weights: Array, most: int, closest: float) -> Array:
+    """At least two, at quantiles of the values. A number with few values, as a car's year, may have a knot at each."""
     if not len(values):
         return np.array([0.0, 1.0])
-    first, *others = np.quantile(values, np.linspace(OUTER_KNOT, 1 - OUTER_KNOT, most), method="nearest").tolist()
-    knots, gap = [first], closest * np.ptp(np.quantile(values, [0.25, 0.75]))
+    shares = np.linspace(OUTER_KNOT, 1 - OUTER_KNOT, most)
+    first, *others = np.quantile(values, shares, method="inverted_cdf", weights=weights).tolist()
+    knots, gap = [first], closest * np.ptp(np.quantile(values, [0.25, 0.75])) * (len(np.unique(values)) > most)
     for knot in others:
         knots += [knot] * int(knot - knots[-1] > gap)
     return np.array(knots if len(knots) > 1 else [first, first + max(1.0, abs(first))])

@@ -63,14 +63,14 @@ class NormalEquations:
         return np.asarray(cg(matrix, right_side, start, rtol=1e-10, maxiter=steps, M=preconditioner)[0])
 
 
-def fit_ridge(design: Design, targets: Array) -> Ridge:
-    """`targets` is (items,). Those that are NaN take no part."""
+def fit_ridge(design: Design, targets: Array, evidence: Array) -> Ridge:
+    """The arrays are (items,). Those whose target is NaN take no part, and the others count by their `evidence`."""
     priced = np.flatnonzero(~np.isnan(targets))
     low, intercept, high = np.quantile(targets[priced], [JUNK, 0.5, 1 - JUNK])
     draws = _draws(design, targets)
     sample, signs = np.sort(priced[np.argsort(draws[priced])[:SAMPLE]]), (draws & 2) - 1.0
     sample_weight, band_noise, penalties = (
-        np.ones(len(targets)),
+        evidence / evidence[priced].mean(),
         np.ones(len(targets)),
         np.ones(design.blocks.max() + 1),
     )
@@ -93,7 +93,7 @@ def fit_ridge(design: Design, targets: Array) -> Ridge:
             centred, leverage = targets - intercept, fitted_values(design, probe_weights)[rows] * probe
             sizes = np.minimum(np.abs(centred - fitted)[rows], 4 * np.sqrt(noise))  # junk is no band's noise
             band_noise = np.interp(fitted, *_noise_by_band(fitted[rows], sizes, leverage))
-            sample_weight = 1 / (DEGREES_OF_FREEDOM * band_noise + (centred - fitted) ** 2 / noise)
+            sample_weight = evidence / (DEGREES_OF_FREEDOM * band_noise + (centred - fitted) ** 2 / noise)
             sample_weight /= sample_weight[priced].mean()
     return Ridge(
         intercept=intercept,

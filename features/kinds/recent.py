@@ -9,6 +9,8 @@ from features.groups import Key, group_hashes
 from features.items import Array, Items
 from features.names import join_names
 
+FURTHEST = 4.0  # times the median size of a premium, nearly three deviations; further off, it is one product's own
+
 
 class OverTime(Feature):
     """Keeps, for each group and day with sales, the value as it stood when that day closed."""
@@ -44,7 +46,7 @@ class OverTime(Feature):
         price = "premium over the estimate" if self.premium else "sold price"
         return f"{price} of items with the same {join_names(self.by)}" if self.by else f"{price} in the market"
 
-    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
+    def running(self, hashes: Array, days: Array, prices: Array, weights: Array) -> Array:
         """The value after each sale. The arguments are (sales,), sorted by group and then by day."""
         raise NotImplementedError
 
@@ -53,7 +55,11 @@ class OverTime(Feature):
         hashes, order = group_hashes(items, self.by), items.derived(_by_group_and_day, self.by, history.context.date)
         order = order[(history.priced & (hashes != 0))[order]]
         hashes, days = hashes[order], days[order]
-        values = self.running(hashes, days, (history.premiums if self.premium else history.log_prices)[order])
+        prices, weights = (history.premiums if self.premium else history.log_prices)[order], np.ones(len(order))
+        if self.premium and len(order) and not {*history.product[-1:]} <= {*self.by}:  # it stands for several products
+            limit = FURTHEST * np.median(np.abs(prices))
+            prices, weights = np.clip(prices, -limit, limit), history.weights[order]
+        values = self.running(hashes, days, prices, weights)
         closing = np.r_[(hashes[1:] != hashes[:-1]) | (days[1:] != days[:-1]), True][: len(hashes)]
         return {"hashes": hashes[closing], "days": days[closing], "values": values[..., closing]}
 
@@ -73,7 +79,7 @@ class Last(OverTime):
     def describe(self) -> str:
         return f"The last {self._subject}" + (f", {self.lag} sales back." if self.lag > 1 else ".")
 
-    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
+    def running(self, hashes: Array, days: Array, prices: Array, weights: Array) -> Array:
         earlier = np.arange(len(hashes)) - (self.lag - 1)
         return np.where(earlier >= np.searchsorted(hashes, hashes), prices[np.maximum(earlier, 0)], np.nan)
 
@@ -85,8 +91,8 @@ class Window(OverTime):
     def describe(self) -> str:
         return f"The mean {self._subject} over the {self.days} days before."
 
-    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
-        return _running_sums(hashes, days, prices, np.inf)
+    def running(self, hashes: Array, days: Array, prices: Array, weights: Array) -> Array:
+        return _running_sums(hashes, days, prices, weights, np.inf)
 
     def transform(self, learned: Learned, context: Context) -> Array:
         total, count = (
@@ -105,8 +111,8 @@ class WeightedMean(OverTime):
     def describe(self) -> str:
         return f"The mean {self._subject}, in which a sale's weight halves every {self.half_life:g} days."
 
-    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
-        totals, weights = _running_sums(hashes, days, prices, self.half_life)
+    def running(self, hashes: Array, days: Array, prices: Array, weights: Array) -> Array:
+        totals, weights = _running_sums(hashes, days, prices, weights, self.half_life)
         # One imagined sale at the estimate keeps a lone real one from setting the premium.
         return np.asarray(totals / (weights + self.premium))
 
@@ -121,7 +127,7 @@ class DaysSince(OverTime):
     def describe(self) -> str:
         return "Days since the last sale" + (f" with the same {join_names(self.by)}." if self.by else ".")
 
-    def running(self, hashes: Array, days: Array, prices: Array) -> Array:
+    def running(self, hashes: Array, days: Array, prices: Array, weights: Array) -> Array:
         return days
 
     def transform(self, learned: Learned, context: Context) -> Array:
@@ -133,9 +139,9 @@ def _by_group_and_day(items: Items, key: Key, date: str) -> Array:
 
 
 @compiled
-def _running_sums(hashes: Array, days: Array, prices: Array, half_life: float) -> Array:
+def _running_sums(hashes: Array, days: Array, prices: Array, weights: Array, half_life: float) -> Array:
     """(2, sales) the sums of the prices and of their weights, which start again with each group."""
-    totals, weights = prices.copy(), np.ones(len(prices))
+    totals, weights = prices * weights, weights.copy()
     for sale in range(1, len(prices)):
         if hashes[sale] == hashes[sale - 1]:
             kept = 0.5 ** ((days[sale] - days[sale - 1]) / half_life)

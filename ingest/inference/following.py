@@ -25,7 +25,7 @@ from ingest.files.table import Table, build_table, distinct, is_empty, plain_cel
 from ingest.inference.default_features import default_features
 from ingest.inference.first_spec import SAMPLE, infer_spec, provisional
 from ingest.inference.people import SAYS_NOTHING
-from ingest.inference.types import CONSTANT, FEW, UNFILLED, UNIQUE, has_labels_like_numbers
+from ingest.inference.types import CONSTANT, FEW, SELDOM_TWICE, UNFILLED, UNIQUE, has_labels_like_numbers
 from ingest.item_rows import match_columns, parse_items
 from store.database import Database
 from store.sales import sample_sales
@@ -127,7 +127,11 @@ def changes(before: Spec, after: Spec) -> list[str]:
 def _may_change(column: Column, sales: Table, theirs: str) -> bool:
     if column.type == "number":
         return has_labels_like_numbers(sales[theirs])
-    return column.type == "ignore" and not column.store and column.note in (UNFILLED, CONSTANT, UNIQUE, SAYS_NOTHING)
+    return (
+        column.type == "ignore"
+        and not column.store
+        and column.note in (UNFILLED, CONSTANT, UNIQUE, SELDOM_TWICE, SAYS_NOTHING)
+    )
 
 
 def _without_people_shown(spec: Spec, sales: Sales) -> Spec:

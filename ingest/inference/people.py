@@ -18,6 +18,7 @@ from ingest.inference.types import (
     CONSTANT,
     CONTACT,
     PERSONAL,
+    SELDOM_TWICE,
     UNIQUE,
     ignored,
     number_of,
@@ -31,7 +32,7 @@ _COORDINATES = re.compile(r"\d\.\d{4,}, ?-?\d+\.\d{4}")
 
 
 def is_personal(column: Column) -> bool:
-    return column.type == "ignore" and not column.store and column.note in (PERSONAL, SAYS_NOTHING)
+    return column.type == "ignore" and not column.store and column.note in (PERSONAL, SELDOM_TWICE, SAYS_NOTHING)
 
 
 def without_people(columns: Mapping[str, Column], sales: Table, prices: Array, days: Array | None) -> dict[str, Column]:

@@ -23,6 +23,7 @@ UNFILLED, CONSTANT = "empty", "the same on every row"
 UNIQUE, PERSONAL = "different on every row", "personal details"
 FEW_VALUES = 25  # a column with no more than this may well be labels, even if they have digits
 ODD_WORDINGS = 0.02  # of a grade's rows
+SELDOM_TWICE = "personal details; few of them come twice"  # as is so of sellers in a small first file
 CONDITIONS = (  # worst first
     "for parts|for parts or not working|salvage|non functioning|incomplete|damaged|poor|fair|acceptable|satisfactory|"
     "good|very good|excellent|near mint|as new|like new|mint|new without tags|unworn|never worn|new|brand new|"
@@ -130,7 +131,7 @@ def _by_values(name: str, cells: Cells, counts: dict[Any, int], distinct_share: 
         return Column(type="grade", levels=levels)
     is_persons = keywords.PERSON(name) or keywords.CUSTOMER(name)
     if is_persons and rows >= FEW and len(counts) > rows / 2:
-        return ignored(PERSONAL)
+        return ignored(PERSONAL if keywords.is_of_a_customer(name) else SELDOM_TWICE)
     if keywords.PLACE(name) or is_persons or text_share(cells, STREET.search) > 0.5:
         return ignored(UNIQUE) if is_unique else Column(type="category")
     is_wordy = text_share(cells, lambda text: len(re.findall(r"[^\W\d_]{2,}", text)) >= 3 or _is_unspaced(text)) > 0.4
