@@ -20,7 +20,7 @@ LARGE_GROUP, MOST_LARGE_GROUPS = 150, 20  # 15 in each tail; of one key, since e
 MOST_IN_A_PATTERN = 5  # columns whose absences are also corrected in combination: 31 patterns
 # A set's own factor counts for half with this many rows. A band or a group is expected to be like the rest, as is a
 # field that real sales often lack; one that only synthetic rows lack is not.
-HALF_WEIGHT, HALF_WEIGHT_IF_SYNTHETIC = 600, 40
+HALF_WEIGHT, HALF_WEIGHT_IF_SYNTHETIC = 600, 100
 SWEEPS = 3  # of backfitting; the trees have left little to correct, so few are needed
 LEAST_SCORE = np.log(1e-3)  # of a price on the other side of q50
 
@@ -28,6 +28,7 @@ LEAST_SCORE = np.log(1e-3)  # of a price on the other side of q50
 class _Set(NamedTuple):
     factors: Array  # (..., 2) a view of its part of the calibration
     is_member: Array  # (rows,)
+    is_judge: Array  # (rows,) the members whose scores set it
     half_weight: float
 
 
@@ -48,15 +49,15 @@ def calibrate(
         by_pattern=np.zeros((1 << len(costliest), 2)),
         by_group=np.zeros((groups + 1, 2)),
     )
-    sets = [each for each in _sets(calibration, levels, lookup, is_real) if each.is_member.sum() >= 2 / TAIL]
-    members = [np.flatnonzero(each.is_member) for each in sets]
+    sets = [each for each in _sets(calibration, levels, lookup, is_real) if each.is_judge.sum() >= 2 / TAIL]
+    positions = [(np.flatnonzero(each.is_member), np.flatnonzero(each.is_judge)) for each in sets]
     for _ in range(SWEEPS):
-        for (factors, _, half_weight), rows in zip(sets, members, strict=True):
+        for (factors, _, _, half_weight), (members, rows) in zip(sets, positions, strict=True):
             step = conformal_quantile(scores[rows], TAIL)
             if half_weight:
                 step = (step + factors) * len(rows) / (len(rows) + half_weight) - factors
             factors += step
-            scores[rows] -= step
+            scores[members] -= step
     return calibration
 
 
@@ -74,21 +75,25 @@ def _costliest_missing(is_missing: Array, errors: Array) -> Array:
 
 
 def _sets(calibration: Calibration, levels: Array, lookup: GroupLookup, is_real: Array) -> list[_Set]:
-    """Synthetic rows count only where a field is missing or unseen. All the real ones come last, and unshrunk."""
+    """Synthetic rows have a say only where a field is missing or unseen. All the real ones come last, and unshrunk."""
     band_of = np.searchsorted((calibration.band_middles[1:] + calibration.band_middles[:-1]) / 2, levels)
-    sets = [_Set(factors, is_real & (band_of == band), HALF_WEIGHT) for band, factors in enumerate(calibration.by_band)]
+
+    def by_real(factors: Array, is_member: Array, half_weight: float = HALF_WEIGHT) -> _Set:
+        return _Set(factors, is_member, is_member & is_real, half_weight)
+
+    sets = [by_real(factors, band_of == band) for band, factors in enumerate(calibration.by_band)]
     for positions in lookup.positions:
         sizes = np.bincount(positions[is_real & (positions >= 0)])
         large = [group for group in np.argsort(-sizes)[:MOST_LARGE_GROUPS] if sizes[group] >= LARGE_GROUP]
-        sets += [_Set(calibration.by_group[group], is_real & (positions == group), HALF_WEIGHT) for group in large]
+        sets += [by_real(calibration.by_group[group], positions == group) for group in large]
 
     def lacking(factors: Array, is_member: Array) -> _Set:
         is_common = (is_real & is_member).sum() >= LARGE_GROUP
-        return _Set(factors, is_member, HALF_WEIGHT if is_common else HALF_WEIGHT_IF_SYNTHETIC)
+        return _Set(factors, is_member, is_member, HALF_WEIGHT if is_common else HALF_WEIGHT_IF_SYNTHETIC)
 
     for factors, kinds in zip(calibration.by_column, lookup.missing_or_unseen, strict=True):
         sets += [lacking(factors[kind], kinds == kind) for kind in (MISSING, UNSEEN)]
     is_missing = lookup.missing_or_unseen[calibration.costliest_missing] == MISSING
     pattern_of = (1 << np.arange(len(is_missing))) @ is_missing
     sets += [lacking(factors, pattern_of == bits) for bits, factors in enumerate(calibration.by_pattern) if bits]
-    return [*sets, _Set(calibration.by_band, is_real, 0)]
+    return [*sets, by_real(calibration.by_band, np.ones(len(levels), bool), 0)]

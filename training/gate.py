@@ -1,7 +1,7 @@
 """Whether a newly trained model may take the live one's place. Each check gives its objection, or None."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from training.fitting import fit_model
 from training.learning import Learning
 
 FEWEST_TO_COMPARE = 100  # sales; with fewer, only a gross difference between two models would show
+FEWEST_TO_DOUBT = 30  # new sales; fewer cannot show that the kept trees are out of date
 MOST_JUDGED = 20_000  # more would cost time and change no verdict
 ROUNDS = 8  # in which judged sales are priced and then reported, as they are in service
 STANDARD_ERRORS = 2.5  # allowed, so that chance alone seldom fails a sound model
@@ -97,20 +98,23 @@ def is_sound_refresh(live: Incumbent, model: ModelVersion, sales: Sales) -> bool
     """The kept trees still hold the new sales, and the refresh prices the market as well as the live model does."""
     new = live.market.sales
     is_judged = np.isin(new.ids, sales.ids[outside_bursts(sales.items, model.seen.product_key, model.spec.date)])
-    if is_judged.any() and _judge(_Quoted(new.prices[is_judged], live.market.quoted[is_judged]), None, ""):
+    if is_judged.sum() >= FEWEST_TO_DOUBT and _judge(
+        _Quoted(new.prices[is_judged], live.market.quoted[is_judged]), None, ""
+    ):
         return False
     return not market_objection(model, sales, live)
 
 
 def score_objection(live: Incumbent, learning: Learning, sales: Sales, seed: int) -> str | None:
     """One product's burst of surprising sales is no fault of a model, so only a few of them are judged."""
+    trial = replace(learning.trial, baseline_share=learning.model.baseline_share)
     is_held_out = np.isin(sales.ids, learning.held_out.ids)
     is_fair = is_held_out & outside_bursts(sales.items, learning.model.seen.product_key, learning.model.spec.date)
     is_new = is_held_out & ~live.is_known
     if (is_new & is_fair).sum() >= FEWEST_TO_COMPARE:
         served = _as_served(live.model, live.sales, is_new & is_fair, is_reported=~live.is_known & ~is_new)
         rival = f"version {live.version}"
-        objection = _judge(_as_served(learning.trial, sales, is_new & is_fair), served, rival)
+        objection = _judge(_as_served(trial, sales, is_new & is_fair), served, rival)
         if objection and (is_held_out & live.is_known).any():
             # The live model has learned from newer sales than the trial has. Level that before believing the verdict.
             rematch = fit_model(learning.model.spec, sales.take(~is_new), seed).model
@@ -120,7 +124,7 @@ def score_objection(live: Incumbent, learning: Learning, sales: Sales, seed: int
     refit = _refit(live, learning, ~is_held_out, seed)
     theirs = _as_served(refit, live.sales, is_fair) if refit else None
     rival = f"version {live.version} refitted without them"
-    return _judge(_as_served(learning.trial, sales, is_fair), theirs, rival)
+    return _judge(_as_served(trial, sales, is_fair), theirs, rival)
 
 
 def _refit(live: Incumbent, learning: Learning, is_earlier: Array, seed: int) -> Model | None:

@@ -1,6 +1,5 @@
 """Score a spec on sales that it has not seen, then fit it on all of them and make that a version to store."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -49,10 +48,7 @@ def learn(spec: Spec, sales: Sales, seed: int = 0, progress: Progress = no_progr
     scores = HeldOutScores(
         **vars(scorecard(spec, held_out, ranges, simple)), held_out="newest" if is_later else "random"
     )
-    trial, final = (
-        replace(trial, baseline_share=corrections.baseline_share),
-        final._replace(model=corrections.apply(final.model)),
-    )
+    final = final._replace(model=corrections.apply(final.model))
     progress("Taking the snapshot", 0.95)
     return Learning(_as_version(final, sales, seed, scores), trial, held_out)
 

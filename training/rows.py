@@ -25,9 +25,8 @@ FOLDS = 5  # each state then knows 80% of what the final one does, at five times
 MOST_ROWS = 50_000  # the trees gain little from more; the features learn from every sale
 
 # Copies with fields left out: enough for every field to be missing in hundreds, and few enough to cost little time.
-COPIES_A_SALE, MOST_COPIES_A_SALE = 0.6, 5
-FEWEST_COPIES, MOST_COPIES = 6_000, 15_000
-NAMING_ODDS = 2.5  # text and the columns that name a group are left out this much oftener, as their loss costs most
+COPIES_A_SALE, MOST_COPIES_A_SALE = 1.0, 5
+FEWEST_COPIES, MOST_COPIES = 10_000, 20_000
 # Most callers leave out a few fields, two on average. The rest of the copies cover any number, up to all.
 FEW_LEFT_OUT, CHANCE_TO_STOP = 0.85, 0.45
 CHILD_GOES_TOO = 0.5  # who does not know the model often does not know the reference
@@ -98,22 +97,21 @@ def out_of_fold_rows(
             return TrainingRows(rows, *fold.features(items, seen), np.zeros(len(rows), bool), groups, [])
         own_rng = np.random.default_rng([seed, at])
         copied = own_rng.choice(rows, copies // FOLDS)
-        items = Items.join([items, matcher.match(_with_fields_left_out(spec, given.take(copied), own_rng)).items])
+        items = Items.join([items, matcher.match(with_fields_left_out(spec, given.take(copied), own_rng)).items])
         is_real, rows = np.arange(len(items)) < len(rows), np.r_[rows, copied]
         return TrainingRows(rows, *fold.features(items, seen), is_real, rows, [fold])
 
     return TrainingRows.join(parallel_map(rows_of, range(len(plans))))
 
 
-def _with_fields_left_out(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
+def with_fields_left_out(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
     """Each item loses at least one."""
-    grouped = {name for feature in spec.features.values() for key in feature.keys for name in key}
-    odds = np.array([NAMING_ODDS if n in grouped or spec.columns[n].type == "text" else 1.0 for n in spec.inputs])
-    turns = (rng.exponential(size=(len(odds), len(items))) / odds[:, None]).argsort(axis=0).argsort(axis=0)
+    columns = len(spec.inputs)
+    turns = rng.random((columns, len(items))).argsort(axis=0)
     counts = np.where(
         rng.random(len(items)) < FEW_LEFT_OUT,
         rng.geometric(CHANCE_TO_STOP, len(items)),
-        rng.integers(len(odds) + 1, size=len(items)),
+        rng.integers(columns + 1, size=len(items)),
     )
     left_out = turns < np.maximum(counts, 1)  # (columns, items)
     is_vague = rng.random(len(items)) < CHILD_GOES_TOO

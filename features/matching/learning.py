@@ -76,7 +76,7 @@ def fit_matcher(spec: Spec, sales: Sales, product: Sequence[str], before: Matche
         product=len(product),
         quantiles=np.array([_quantiles(items[name]) for name in numbers]).reshape(len(numbers), len(QUANTILES)),
         units=np.array([_units(name, columns[name]) for name in numbers], np.int64).reshape(len(numbers), MOST_UNITS),
-        are_grades=np.array([columns[name].type == "grade" for name in fields], bool),
+        are_ordered=np.array([name in spec.orders for name in (*fields, *numbers)], bool),
         are_reliable=np.ones(len(numbers), bool),
     )
     matcher = Matcher(fields, numbers, title, spec.takes_query, texts, further, known, phrases)

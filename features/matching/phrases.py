@@ -23,7 +23,7 @@ class Phrases(NamedTuple):
     product: int  # how many of the first fields name it
     quantiles: Array  # (number fields, levels)
     units: Array  # (number fields, some) phrases that may follow such a number; 0 pads
-    are_grades: Array  # (label fields,)
+    are_ordered: Array  # (label fields + number fields,) as in `Spec.orders`
     are_reliable: Array  # (number fields,) in a title
 
 

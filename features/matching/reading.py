@@ -47,6 +47,7 @@ from features.matching.words import (
 LONGEST_PHRASE = 16  # words; some references have a dozen
 MOST_FOUND = 96
 OUTSOLD = 20  # times, by another field's label in the same words, which is then the one meant
+NO_COINCIDENCE = 100  # a smaller number in a title may equal a score or a count of owners by chance
 COULD_BE, WITH_A_UNIT, RELIABLE, ANY = range(4)  # the numbers that a pass takes; the first fills no field
 
 
@@ -94,7 +95,7 @@ def _find_labels(
 ) -> tuple[int, int, int, int]:
     """Fill `found` for the absent fields.
 
-    Returns how many, the words that repeat a field, those that a given grade overrules, and those of any label.
+    Returns how many, the words that repeat a field, those that a given ordered field overrules, and those of any label.
     """
     size = repeated = overruled = possible = 0
     for first in range(count):
@@ -118,7 +119,7 @@ def _find_labels(
                 label, is_whole = phrases.entries[entry, 1], phrases.entries[entry, 2] == WHOLE
                 given, possible = fields.labels[known.field[label], item], possible | mask
                 repeated |= mask if given == label else 0
-                overruled |= mask if given != ABSENT and phrases.are_grades[known.field[label]] else 0
+                overruled |= mask if given != ABSENT and phrases.are_ordered[known.field[label]] else 0
                 if given == ABSENT and size < MOST_FOUND and known.sales[label] * OUTSOLD > most:
                     value, end = number_at(text, words, count, first)
                     found[size, LABEL], found[size, MASK], found[size, WORTH] = (
@@ -187,7 +188,10 @@ def _read_numbers(
                 elif phrases.units[number, 0] and density(usual, usual[len(usual) // 2]) > USUAL_DENSITY:
                     score *= usual[1] <= value <= usual[-2]  # a size without its unit has to be a usual one
                 is_allowed = has_unit or which == ANY or phrases.are_reliable[number]
-                if abs(given - value) <= 0.5 * (value % 1 == 0) + 1e-9 or (score and which == COULD_BE):
+                is_repeat = abs(given - value) <= 0.5 * (value % 1 == 0) + 1e-9
+                if phrases.are_ordered[offset + number]:  # what is left of the title must not depend on its value
+                    is_repeat = not np.isnan(given) if has_unit else is_repeat and value >= NO_COINCIDENCE
+                if is_repeat or (score and which == COULD_BE):
                     taken |= mask
                 elif np.isnan(given) and is_allowed and score > best_score:
                     best_score, best_number, best_value, best_mask = score, number, value, mask

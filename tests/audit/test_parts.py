@@ -65,7 +65,7 @@ def test_shuffling_a_nested_column_makes_no_new_kind_of_item(column):
 
 def test_a_price_feature_that_is_the_same_for_every_item_has_no_importance(model):
     sales, name = watch_sales(800, seed=1), "reference_median_sold"
-    matrix, lookup, _ = model.frozen(sales.items)
+    matrix, lookup, *_ = model.frozen(sales.items)
     matrix[:, model.state.slices[name]] = np.median(sales.prices)
     shuffler = Shuffler(model, 2, np.random.default_rng(0))
     constant, estimate = np.abs(shuffler.features([(name,), ("estimate",)], matrix, lookup, np.log(sales.prices)))

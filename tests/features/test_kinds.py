@@ -209,8 +209,8 @@ def test_vector_agrees_with_least_squares():
 
 def test_estimate_adds_up_effects_and_its_networks_find_what_does_not_add():
     frame = watch_frame(3000)
-    logs = 6 + 0.5 * (frame.brand < "D") + 0.6 * ((frame.size_mm > 40) ^ (frame.condition == "New"))
+    logs = 6 + 0.5 * (frame.brand < "D") + 0.6 * ((frame.size_mm > 40) ^ frame.model.str.endswith("Diver"))
     frame["price"] = np.exp(logs + np.random.default_rng(7).normal(0, 0.05, 3000))
-    found = computed((frame[:2500], frame[2500:]), it={"kind": "estimate", "of": ["brand", "size_mm", "condition"]})
+    found = computed((frame[:2500], frame[2500:]), it={"kind": "estimate", "of": ["brand", "size_mm", "model"]})
     linear, bold, _ = np.abs(np.log(found[:, :3]).T - logs[2500:].to_numpy()).mean(axis=1)
     assert bold < 0.05 < linear < 0.25
