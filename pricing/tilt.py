@@ -13,7 +13,7 @@ from features.compiled import compiled, compiled_inline
 from features.items import Array
 from pricing.scores import LOWER, Q10, Q50, Q90, UPPER
 
-SURE_SHARE = 0.75  # of an ordered column's effect in the estimate; the trees add the rest, or more, item by item
+SURE_SHARE = 0.9  # of an ordered column's effect in the estimate; the trees add the rest, or more, item by item
 LONGEST = 0.4  # of log price
 STEEPEST = SURE_SHARE / LONGEST  # tilt, for a unit of effect
 

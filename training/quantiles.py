@@ -192,6 +192,7 @@ def _fit_blend(state: State, rows: TrainingRows, log_prices: Array, real_weights
     median, weights, used = float(np.median(log_prices)), np.zeros(state.width), np.flatnonzero(roles != PLAIN)
     inputs = Blend(roles, weights, estimate, median).tree_inputs(rows.matrix, rows.lookup)[rows.is_real]
     premiums, residuals = np.nan_to_num(inputs[:, used]), log_prices[rows.is_real] - inputs[:, LEVEL]
+    residuals -= inputs[:, _effects(state)].sum(axis=1)
     for _ in range(BLEND_ROUNDS if len(used) else 0):
         errors = residuals - premiums @ weights[used]
         weighted = premiums.T * real_weights / np.maximum(np.abs(errors), HUBER_DELTA / 2 * _typical_error(errors))

@@ -75,11 +75,11 @@ def _free_curves(layout: Layout, history: History, fitted: FittedEstimate) -> It
         is_own &= np.isin(blocks["key"], (0, key))
         finest = np.argmax(blocks["size"] * is_own)
         knots, values = fitted.knots[finest, : blocks["size"][finest]], history.context.number(name)[history.priced]
-        at_knots = np.bincount(
-            np.searchsorted((knots[1:] + knots[:-1]) / 2, values[~np.isnan(values)]), None, len(knots)
-        )
-        groups = np.r_[ANY_OTHER, group_hashes(history.context.items, layout.keys[key])[history.priced]]
-        groups, sizes = np.unique(groups, return_counts=True)
+        places = np.where(np.isnan(values), 0, 1 + np.searchsorted((knots[1:] + knots[:-1]) / 2, values))
+        sold = group_hashes(history.context.items, layout.keys[key])[history.priced]
+        groups = np.union1d([ANY_OTHER], sold)
+        sales = np.zeros((len(groups), 1 + len(knots)))
+        np.add.at(sales, (np.searchsorted(groups, sold), places), 1)
 
         own, points = blocks.copy(), np.r_[np.nan, knots]
         own["role"] = np.where(is_own, MAIN, MONOTONE)  # the others are passed over
@@ -87,7 +87,4 @@ def _free_curves(layout: Layout, history: History, fitted: FittedEstimate) -> It
         hashes[key] = groups.repeat(len(points)) if key else MARKET
         grid = Inputs(hashes, np.tile(points, (source + 1, len(groups))), encode_texts([]))
         prices = estimate(fitted._replace(blocks=own, ridge_intercept=np.array(0.0)), grid)[0]
-        yield (
-            Fitted(key, source, knots, at_knots, groups, sizes, np.log(prices).reshape(len(groups), -1)),
-            history.orders[name],
-        )
+        yield Fitted(key, source, knots, groups, sales, np.log(prices).reshape(sales.shape)), history.orders[name]

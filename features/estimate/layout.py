@@ -87,11 +87,8 @@ class Layout:
             ]
             term_of += [terms.index(term)] * len(shapes)
         # A title loses the words that repeat a model or a reference, so those labels are read as text in their place.
-        for name in [
-            name
-            for name in last_columns
-            if texts and (name,) in terms and columns[name].type == "category" and columns[name].within
-        ]:
+        nested = [name for name in last_columns if columns[name].type == "category" and columns[name].within]
+        for name in [name for name in nested if texts and (name,) in terms]:
             blocks += [(WORDS, 0, len(texts), 0, MAIN), (LETTERS, 0, len(texts), 0, MAIN)]
             term_of += [terms.index((name,))] * 2
             texts.append(name)
@@ -147,8 +144,9 @@ def _knots(values: Array, weights: Array, most: int, closest: float) -> Array:
     if not len(values):
         return np.array([0.0, 1.0])
     shares = np.linspace(OUTER_KNOT, 1 - OUTER_KNOT, most)
-    first, *others = np.quantile(values, shares, method="inverted_cdf", weights=weights).tolist()
-    knots, gap = [first], closest * np.ptp(np.quantile(values, [0.25, 0.75])) * (len(np.unique(values)) > most)
-    for knot in others:
-        knots += [knot] * int(knot - knots[-1] > gap)
-    return np.array(knots if len(knots) > 1 else [first, first + max(1.0, abs(first))])
+    quantiles = np.unique(np.quantile(values, shares, method="inverted_cdf", weights=weights)).tolist()
+    gap = closest * np.ptp(np.quantile(values, [0.25, 0.75])) * (len(np.unique(values)) > max(KNOTS))
+    knots, last = quantiles[:1], quantiles[-1]
+    for knot in quantiles[1:-1]:
+        knots += [knot] * int(min(knot - knots[-1], last - knot) >= gap)
+    return np.array([*knots, last if last > knots[0] else last + max(1.0, abs(last))])

@@ -20,6 +20,7 @@ from features.items import Array
 ANY_OTHER = 2  # stands for a group that was never seen; no real hash is even
 # A cut has to explain this many noise variances, which is five standard errors, and this share of all the noise.
 CLEAR, MATERIAL, MOST_CUTS = 25.0, 0.01, 2
+LIKE_THE_REST = 2.0  # sales, that a group's typical value borrows from the whole market
 TYPICAL, IF_MISSING, AT_KNOTS = range(3)  # the places in a group's row; the effects are relative to the first
 
 # `key` and `source` are as in a BLOCK. `direction` is 1 or -1, or 0 for a curve that is cut.
@@ -32,10 +33,9 @@ class Fitted(NamedTuple):
     key: int
     source: int
     knots: Array  # (knots,)
-    at_knots: Array  # (knots,) the sales near each
     hashes: Array  # (groups,) sorted, with ANY_OTHER
-    sizes: Array  # (groups,) in sales
-    effects: Array  # (groups, 1 + knots) if the value is missing, then at each knot
+    sales: Array  # (groups, 1 + knots) in which the value is missing, then near each knot
+    effects: Array  # (groups, 1 + knots) in the same places
 
 
 def monotone_curves(columns: Sequence[tuple[Fitted, Order]], noise: float, most_knots: int) -> dict[str, Array]:
@@ -43,11 +43,14 @@ def monotone_curves(columns: Sequence[tuple[Fitted, Order]], noise: float, most_
     curves, knots = np.zeros(len(columns), ORDERED), np.zeros((len(columns), most_knots))
     hashes, rows = [np.zeros(0, np.int64)], [np.zeros((0, AT_KNOTS + most_knots), np.float32)]
     for at, (fitted, order) in enumerate(columns):
-        free, weights, size = fitted.effects[:, 1:], fitted.at_knots + 1e-3, len(fitted.knots)
-        direction, cuts = _order_shown(np.average(free, axis=0, weights=fitted.sizes), weights, order, noise)
+        free, sales, size = fitted.effects[:, 1:], fitted.sales[:, 1:], len(fitted.knots)
+        weights = sales.sum(axis=0) + 1e-3
+        overall = np.average(free, axis=0, weights=sales.sum(axis=1) + 1e-3)
+        direction, cuts = _order_shown(overall, weights, order, noise)
         ordered = _isotonic_between(direction * free, weights, cuts) * direction
-        typical = np.average(ordered, axis=1, weights=weights, keepdims=True)
-        row = np.hstack([typical, fitted.effects[:, :1] - typical, ordered - typical])
+        typical = np.average(ordered, axis=1, weights=sales + LIKE_THE_REST * weights / weights.sum(), keepdims=True)
+        if_missing = (fitted.effects[:, :1] - typical) * fitted.sales[:, 0].any()
+        row = np.hstack([typical, if_missing, ordered - typical])
         start = sum(map(len, hashes))
         curves[at] = fitted.key, fitted.source, size, direction * (not cuts), start, start + len(row)
         knots[at, :size] = fitted.knots
