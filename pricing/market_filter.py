@@ -31,9 +31,9 @@ MOST_SHIFT, MOST_STRETCH = 0.015, 0.005
 MOST_LOG_NOISE = 1.5  # a range that needs 4.5 times its width, or a 4.5th of it, needs a new model
 LATE_HALF_LIFE = 4  # steps, after which a late report of an old sale says half as much about today
 NOISE_RATIOS = (0.4, 2.5)  # bounds on an item's noise over the usual, before it is raised to `volatility_power`
-# A run sums the surprises, in deviations, less an allowance for each. Four of the largest make a jump, as does one
-# honest sale in over a thousand. The group is then as uncertain as one sale is.
-ALLOWANCE, JUMP, JUMP_VARIANCE = 0.5, 6.0, 1.0
+# A run sums the surprises, in deviations, less an allowance for each. Five of the largest make a jump, as does one
+# honest sale in thousands. The group is then as uncertain as one sale is.
+ALLOWANCE, JUMP, JUMP_VARIANCE = 0.6, 6.0, 1.0
 
 # What the filter believes of the market or of one group, as of its last sale.
 STATE = np.dtype([(name, np.float64) for name in ("shift", "variance", "log_noise", "day", "sales", "rise", "fall")])
