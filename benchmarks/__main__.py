@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import accuracy, load, matching, speed
+from benchmarks import accuracy, load, matching, speed, steadiness
 from benchmarks.bench import FEWEST_ROWS, Bench, heading
 from benchmarks.environments import REQUIREMENTS
 
@@ -16,10 +16,13 @@ from benchmarks.environments import REQUIREMENTS
 ACCURACY: dict[str, Callable[[Bench], None]] = {
     "accuracy": accuracy.accuracy,
     "titles": matching.titles,
+    "words": steadiness.words,
+    "steadiness": steadiness.steadiness,
     "live": accuracy.live,
 }
 SPEED: dict[str, Callable[[Bench], None]] = {
     "train": accuracy.train,
+    "refresh": steadiness.refresh,
     "start": speed.start,
     "skew": speed.skew,
     "text": matching.text,

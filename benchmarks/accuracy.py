@@ -29,7 +29,7 @@ def accuracy(bench: Bench) -> None:
         sales.drop(columns="price").to_csv(shop.folder / "items.csv", index=False)
         shop.predict(shop.folder / "items.csv")
         ours = _score(sales, pd.read_csv(shop.folder / "priced.csv")[QUANTILES].to_numpy())
-        theirs = [_score(sales, _peer_fit(peer, market, bench.scale)[0]) for peer in peers]
+        theirs = [_score(sales, peer_fit(peer, market, bench.scale)[0]) for peer in peers]
         ratios += [ours.pinball / min(scores.pinball for scores in theirs)] if peers else []
         row(market.folder.name, *map(_cell, [ours, *theirs]), f"{ratios[-1]:.3f}" if peers else "", f"{ours.mae:,.2f}")
     if peers:
@@ -53,14 +53,14 @@ def live(bench: Bench) -> None:
 def train(bench: Bench) -> None:
     ours = {market.folder.name: bench.shop(market).training.seconds for market in bench.markets}
     rivalled = bench.markets if "catboost" in bench.peers else []
-    theirs = {market.folder.name: _peer_fit("catboost", market, bench.scale)[1] for market in rivalled}
+    theirs = {market.folder.name: peer_fit("catboost", market, bench.scale)[1] for market in rivalled}
     for name, seconds in ours.items():
         compare(f"`train`, {name}", "s", seconds, "CatBoost", theirs.get(name))
     compare("`train`, summed", "s", sum(ours.values()), "CatBoost", sum(theirs.values()) or None)
 
 
 @cache
-def _peer_fit(peer: str, market: Market, scale: float) -> tuple[Array, float]:
+def peer_fit(peer: str, market: Market, scale: float) -> tuple[Array, float]:
     """A peer's ranges for the holdout, and its seconds. `accuracy` and `train` share one fit."""
     target, limit = market.folder / f"{peer}.npy", max(AUTOGLUON_SECONDS * scale, 20)
     timing = run_peer(peer, "ranges", peer, market.history, market.holdout, target, limit)
@@ -94,7 +94,7 @@ def _retrained(market: Market, periods: list[pd.DataFrame]) -> Array:
     history, ranges = pd.read_csv(market.history), []
     for at, sales in enumerate(periods):
         known = write_market(market.folder / f"period-{at}", pd.concat([history, *periods[:at]]), sales)
-        ranges.append(_peer_fit("recipe", known, 1)[0])
+        ranges.append(peer_fit("recipe", known, 1)[0])
     return np.concatenate(ranges)
 
 

@@ -50,8 +50,9 @@ def rounded(rounding: Rounding, ranges: Array) -> Array:
             result[item, end] = plain
             for at in range(len(common)):
                 apart = abs(np.log(common[at] / price))
+                odds = rounding.shares[at] / max(1 - rounding.shares[at], 0.1)
                 is_outward = (common[at] - plain) * (end - Q50) >= 0
-                if is_outward and apart < min(nearest, max(REACH, REACH_BY_WIDTH * width * rounding.shares[at])):
+                if is_outward and apart < min(nearest, max(REACH, REACH_BY_WIDTH * width * odds)):
                     result[item, end], nearest = common[at], apart
         result[item, Q10] = min(result[item, Q10], result[item, Q50])
         result[item, Q90] = max(result[item, Q90], result[item, Q50])

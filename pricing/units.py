@@ -11,6 +11,7 @@ from pricing.seen import UNSEEN
 
 FACTOR = 6.0  # no market moves this far between trainings, and the nearest wrong unit is 10
 FACTOR_IF_UNSEEN = 25.0  # for an item with a label never seen: a new brand may really be many times dearer
+FACTOR_IF_SCATTERED = 25.0  # to refuse a request for what came before it: a few wrecks in a row sell for a sixth
 FEWEST_WRONG = 5  # with fewer, a wrong price is a typo, which neither training nor the market's adjustment heeds
 SHARE_OF_A_BATCH = 0.25  # more than junk prices ever are
 SHARE_OF_ALL = 0.05  # for batches too small to judge alone: fewer wrong prices than this among them all are typos
@@ -24,12 +25,12 @@ class WrongUnit(NamedTuple):
     ids: Array  # of the sales in the batches at fault
 
 
-def wrong_unit(model: Model, sales: Sales) -> WrongUnit | None:
+def wrong_unit(model: Model, sales: Sales, factor: float = FACTOR) -> WrongUnit | None:
     """Finds the imports with much of their prices many times above their ranges, or many times below."""
     if len(sales) < FEWEST_WRONG:
         return None
     parts = (sales.take(slice(start, start + PRICED_AT_ONCE)) for start in range(0, len(sales), PRICED_AT_ONCE))
-    ratios = np.concatenate([_far_off(model, part) for part in parts])
+    ratios = np.concatenate([_far_off(model, part, factor) for part in parts])
     _, batch_of, sizes = np.unique(sales.imports, return_inverse=True, return_counts=True)
     at_fault = np.zeros(len(sales), bool)
     for far in (ratios > 1, ratios < 1):
@@ -49,14 +50,14 @@ def wrong_unit(model: Model, sales: Sales) -> WrongUnit | None:
 
 
 def any_far_off(model: Model, sales: Sales) -> bool:
-    return bool((_far_off(model, sales) != 1).any())
+    return bool((_far_off(model, sales, FACTOR) != 1).any())
 
 
-def _far_off(model: Model, sales: Sales) -> Array:
+def _far_off(model: Model, sales: Sales, factor: float) -> Array:
     """(sales,) the price over q50 where it is far outside its range, and otherwise 1."""
     frozen = model.frozen(model.match(sales.items).items)
     ranges, has_unseen = np.exp(frozen.log_ranges), (frozen.lookup.missing_or_unseen == UNSEEN).any(axis=0)
-    ratios, factors = sales.prices / ranges[:, Q50], np.where(has_unseen, FACTOR_IF_UNSEEN, FACTOR)
+    ratios, factors = sales.prices / ranges[:, Q50], np.where(has_unseen, FACTOR_IF_UNSEEN, factor)
     is_high = (ratios > factors) & (sales.prices > ranges[:, Q90])
     is_low = (ratios < 1 / factors) & (sales.prices < ranges[:, Q10])
     return np.where(is_high | is_low, ratios, 1.0)

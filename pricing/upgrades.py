@@ -113,6 +113,8 @@ def _forest_of_format_1(forest: Fields, read: Read) -> Fields:
 def _estimate_of_format_1(arrays: Fields, read: Read) -> Fields:
     block = np.dtype([(name, np.int64) for name in ("kind", "key", "source", "size", "role")])
     blocks = np.column_stack([read(arrays.pop("blocks")), read(arrays.pop("roles"))]).view(block)[:, 0]
+    curve = [(name, "i8") for name in ("key", "source", "size", "direction", "start", "stop")]
+    curve += [("placeholder_effect", "f8"), ("placeholder_variance", "f8")]
     learned = _with_field_names(read(arrays.pop("cells")), "weight", "variance", "embedding")
     ridge_intercept, network_intercept = map(np.array, read(arrays.pop("means")))
     return _renamed(arrays, prior_variances="priors", tokens="table", output_weights="outputs") | {
@@ -120,7 +122,7 @@ def _estimate_of_format_1(arrays: Fields, read: Read) -> Fields:
         "learned": learned,
         "ridge_intercept": ridge_intercept,
         "network_intercept": network_intercept,
-        "curves": np.zeros(0, [(name, np.int64) for name in ("key", "source", "size", "direction", "start", "stop")]),
+        "curves": np.zeros(0, curve),
         "curve_knots": np.zeros((0, 0)),
         "curve_groups": np.zeros(0, np.int64),
         "curve_rows": np.zeros((0, 0), np.float32),

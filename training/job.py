@@ -55,7 +55,7 @@ def train(
     """`keep_spec` is given the spec of a promoted version, if that has followed the history."""
     progress("Reading the sales", 0)
     standing, now, stored = registry.standing(database), revision(database), last_spec(database)
-    is_held, followed = standing.held and not resume, following_history(spec, database)
+    is_held, followed = standing.held and not resume, following_history(spec, database, without_copies)
     # If the spec that the history suggests does worse, the new sales are still learned.
     for tried in (followed, keeping_lines(spec, followed)):
         rows = load_sales(database, tried, revision=now)
@@ -104,10 +104,10 @@ def train(
 
 def _refreshed(live: Incumbent | None, spec: Spec, sales: Sales, seed: int, progress: Progress) -> ModelVersion | None:
     """None if it takes a full fit."""
-    if live is None or (live.model.spec, live.model.card.seed) != (spec, seed) or not can_refresh(live.model, sales):
+    if live is None or not can_refresh(live.model, spec, sales, seed):
         return None
     progress("Refreshing the live model", 0.1)
-    model = refresh(live.model, sales)
+    model = refresh(live.model, spec, sales)
     return model if is_sound_refresh(live, model, sales) else None
 
 

@@ -14,6 +14,7 @@ from pricing.scores import Q50
 
 NEWEST = 8  # sales of a product, with any others of their days
 MEDIAN_ERROR = 1.25  # the standard error of a median, over that of a mean
+WIDEST = 1.5  # times the usual range
 DOUBTFUL, CERTAIN = 3.0, 5.0  # standard errors, between which the shift comes in, so that one sale does not switch it
 
 
@@ -33,7 +34,9 @@ def find_jumps(model: Model, sales: Sales) -> Jumps:
     items, log_prices = sales.items.take(rows), np.log(sales.prices[rows])
     then, now = (model.frozen(items, when).log_ranges for when in (days[rows], np.full(len(rows), model.last_day + 1)))
     shifts = np.median([medians(log_prices - then[:, Q50]), medians(log_prices - now[:, Q50]), 0 * sizes], axis=0)
-    errors = MEDIAN_ERROR * medians(np.ptp(now, axis=1)) / (2 * Z80) / np.sqrt(NEWEST)
+    # A jump widens its product's range, which must not hide it.
+    widths = medians(np.ptp(now, axis=1))
+    errors = MEDIAN_ERROR * np.minimum(widths, WIDEST * np.median(widths)) / (2 * Z80) / np.sqrt(NEWEST)
     shares = np.clip((np.abs(shifts) / errors - DOUBTFUL) / (CERTAIN - DOUBTFUL), 0, 1)
     return Jumps(hashes[shares > 0], (shifts * shares)[shares > 0])
 

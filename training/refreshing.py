@@ -13,6 +13,7 @@ from features.groups import look_up
 from features.items import Array, Sales
 from features.matching.learning import fit_matcher
 from features.pipeline import fit
+from features.spec import Spec
 from monitoring.snapshot import with_labels_of
 from pricing.baseline import Baseline
 from pricing.comparables import ComparableSales, newest_rows
@@ -28,8 +29,9 @@ MOST_CHANGED = 0.1  # of the last full fit's sales, added or taken back; the tre
 MOST_DAYS, MOST_OF_THE_SPAN = 30, 0.05  # of sales since that fit, whichever is longer
 
 
-def can_refresh(live: ModelVersion, sales: Sales) -> bool:
-    if live.full_fit is None:
+def can_refresh(live: ModelVersion, spec: Spec, sales: Sales, seed: int) -> bool:
+    ours, theirs = (each.to_dict() | {"inferred": None} for each in (spec, live.spec))
+    if live.full_fit is None or (ours, seed) != (theirs, live.card.seed):
         return False
     kept = np.count_nonzero(sales.ids <= live.full_fit.last_id)
     changed = (len(sales) - kept) + (live.full_fit.sales - kept)
@@ -39,9 +41,9 @@ def can_refresh(live: ModelVersion, sales: Sales) -> bool:
     )
 
 
-def refresh(live: ModelVersion, sales: Sales) -> ModelVersion:
+def refresh(live: ModelVersion, spec: Spec, sales: Sales) -> ModelVersion:
     """Its card keeps the scores of the full fit."""
-    spec, product = live.spec, live.seen.product_key
+    product = live.seen.product_key
     matcher = fit_matcher(spec, sales, product, live.matcher)
     matches = matcher.match(sales.items)
     matched = replace(sales, items=matches.items)

@@ -8,7 +8,7 @@ from features.columns import Order
 from features.estimate.layout import KNOTS, MAIN, MONOTONE, TIME, Layout, Tokenised, tokenise
 from features.estimate.model import TOKEN, FittedEstimate, estimate
 from features.estimate.networks import Networks, fit_networks
-from features.estimate.order import ANY_OTHER, Fitted, monotone_curves
+from features.estimate.order import ANY_OTHER, PLACEHOLDER, USUALLY_OVER, Fitted, monotone_curves
 from features.estimate.ridge import Ridge, fit_ridge, fitted_values
 from features.estimate.tokens import CURVE, LEVEL, Inputs, design_matrix, encode_texts, slots_of, token_table
 from features.feature import History
@@ -61,10 +61,15 @@ def _joined(
         network_intercept=np.array(networks.intercept),
         **monotone_curves([], ridge.usual_noise, max(KNOTS)),
     )
-    return free._replace(**monotone_curves([*_free_curves(layout, history, free)], ridge.usual_noise, max(KNOTS)))
+    errors = (history.log_prices - ridge.intercept - fitted_values(design, ridge.weights))[history.priced]
+    return free._replace(
+        **monotone_curves([*_free_curves(layout, history, free, errors)], ridge.usual_noise, max(KNOTS))
+    )
 
 
-def _free_curves(layout: Layout, history: History, fitted: FittedEstimate) -> Iterator[tuple[Fitted, Order]]:
+def _free_curves(
+    layout: Layout, history: History, fitted: FittedEstimate, errors: Array
+) -> Iterator[tuple[Fitted, Order]]:
     """For each column that keeps its order, what its blocks add up to, overall and within the first key that it has."""
     blocks = fitted.blocks
     for name, source in layout.sources.items():
@@ -87,4 +92,8 @@ def _free_curves(layout: Layout, history: History, fitted: FittedEstimate) -> It
         hashes[key] = groups.repeat(len(points)) if key else MARKET
         grid = Inputs(hashes, np.tile(points, (source + 1, len(groups))), encode_texts([]))
         prices = estimate(fitted._replace(blocks=own, ridge_intercept=np.array(0.0)), grid)[0]
-        yield Fitted(key, source, knots, groups, sales, np.log(prices).reshape(sales.shape)), history.orders[name]
+        may_be_placeholder = (
+            (values < PLACEHOLDER) & (np.median(knots) > USUALLY_OVER) & (not history.context.columns[name].effect)
+        )
+        effects = np.log(prices).reshape(sales.shape)
+        yield Fitted(key, source, knots, groups, sales, effects, errors[may_be_placeholder]), history.orders[name]

@@ -7,7 +7,7 @@ import numpy as np
 from features.compiled import compiled
 from features.estimate.layout import MONOTONE, TIME
 from features.estimate.networks import OPTIMISERS
-from features.estimate.order import curve_effect
+from features.estimate.order import PLACEHOLDER, curve_effect
 from features.estimate.tokens import LETTERS, WORDS, Inputs, block_tokens, slot_of, token_buffers
 from features.items import Array
 
@@ -53,6 +53,9 @@ def estimate(fitted: FittedEstimate, inputs: Inputs) -> Array:
             typical, outputs[OUTPUTS + at, item] = curve_effect(
                 curve, fitted.curve_knots[at], fitted.curve_groups, fitted.curve_rows, group, number
             )
+            if number < PLACEHOLDER:
+                outputs[OUTPUTS + at, item] += curve["placeholder_effect"]
+                variance += curve["placeholder_variance"]
             ridge, network_start = ridge + typical, network_start + typical
         for block in range(len(blocks)):
             if blocks[block]["role"] == MONOTONE:

@@ -2,7 +2,8 @@
 
 The ridge fits such a column freely, overall and within a group. Each group's curve is then replaced by the nearest
 monotone one (isotonic regression). Where the sales clearly break the order, as when scores of 1 to 5 are mixed with
-scores of 10 to 50, the curve is cut there, and each piece keeps its order.
+scores of 10 to 50, the curve is cut there, and each piece keeps its order. And a mileage of 0 or 1 may only stand for
+one that could not be read; if such sales clearly fetch less, that value gets an effect of its own.
 """
 
 from collections.abc import Sequence
@@ -21,10 +22,15 @@ ANY_OTHER = 2  # stands for a group that was never seen; no real hash is even
 # A cut has to explain this many noise variances, which is five standard errors, and this share of all the noise.
 CLEAR, MATERIAL, MOST_CUTS = 25.0, 0.01, 2
 LIKE_THE_REST = 2.0  # sales, that a group's typical value borrows from the whole market
+# A value that rounds to 0 or 1 may be a placeholder, in a column whose values are usually in the hundreds or more.
+PLACEHOLDER, USUALLY_OVER, FEWEST_PLACEHOLDERS = 1.5, 100, 10
 TYPICAL, IF_MISSING, AT_KNOTS = range(3)  # the places in a group's row; the effects are relative to the first
 
 # `key` and `source` are as in a BLOCK. `direction` is 1 or -1, or 0 for a curve that is cut.
-ORDERED = np.dtype([(name, np.int64) for name in ("key", "source", "size", "direction", "start", "stop")])
+ORDERED = np.dtype(
+    [(name, np.int64) for name in ("key", "source", "size", "direction", "start", "stop")]
+    + [("placeholder_effect", np.float64), ("placeholder_variance", np.float64)]
+)
 
 
 class Fitted(NamedTuple):
@@ -36,6 +42,7 @@ class Fitted(NamedTuple):
     hashes: Array  # (groups,) sorted, with ANY_OTHER
     sales: Array  # (groups, 1 + knots) in which the value is missing, then near each knot
     effects: Array  # (groups, 1 + knots) in the same places
+    placeholder_errors: Array  # the ridge's, on the sales that may have one
 
 
 def monotone_curves(columns: Sequence[tuple[Fitted, Order]], noise: float, most_knots: int) -> dict[str, Array]:
@@ -51,8 +58,9 @@ def monotone_curves(columns: Sequence[tuple[Fitted, Order]], noise: float, most_
         typical = np.average(ordered, axis=1, weights=sales + LIKE_THE_REST * weights / weights.sum(), keepdims=True)
         if_missing = (fitted.effects[:, :1] - typical) * fitted.sales[:, 0].any()
         row = np.hstack([typical, if_missing, ordered - typical])
+        placeholder = _placeholder(fitted.placeholder_errors, direction)
         start = sum(map(len, hashes))
-        curves[at] = fitted.key, fitted.source, size, direction * (not cuts), start, start + len(row)
+        curves[at] = fitted.key, fitted.source, size, direction * (not cuts), start, start + len(row), *placeholder
         knots[at, :size] = fitted.knots
         hashes.append(fitted.hashes)
         rows.append(np.pad(row, ((0, 0), (0, most_knots - size))).astype(np.float32))
@@ -62,6 +70,12 @@ def monotone_curves(columns: Sequence[tuple[Fitted, Order]], noise: float, most_
         "curve_groups": np.concatenate(hashes),
         "curve_rows": np.vstack(rows),
     }
+
+
+def _placeholder(errors: Array, direction: int) -> tuple[float, float]:
+    """Its effect and variance. They are 0 unless the errors clearly go against the order."""
+    is_clear = len(errors) >= FEWEST_PLACEHOLDERS and len(errors) * errors.mean() ** 2 > CLEAR * errors.var()
+    return (float(np.median(errors)), float(errors.var())) if is_clear and direction * errors.mean() > 0 else (0.0, 0.0)
 
 
 def _order_shown(curve: Array, weights: Array, order: Order, noise: float) -> tuple[int, list[int]]:

@@ -4,7 +4,7 @@ A spec holds a checksum of each line as inference wrote it. A line that no longe
 absence of one.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -71,14 +71,19 @@ def following_file(spec: Spec, table: Table, price: str) -> Spec:
     return _with_features(spec, merged, items, sales=0)
 
 
-def following_history(spec: Spec, database: Database) -> Spec:
+def following_history(
+    spec: Spec, database: Database, distinct_sales: Callable[[Sales], Sales] = lambda sales: sales
+) -> Spec:
+    """`distinct_sales` leaves out copies, by which a history does not grow."""
     if spec.inferred is None:
         return _without_people_shown(spec, sample_sales(database, spec, SAMPLE)[1])
     if not spec.inferred.lines:
         return spec
     unread = {name: Column(type="text") for name, column in stored_columns(spec).items() if column.type == "ignore"}
     reading = Spec.from_dict(spec.to_dict() | {"columns": spec.columns | unread})
-    count, sales = sample_sales(database, reading, SAMPLE)
+    stored, rows = sample_sales(database, reading, SAMPLE)
+    sales = distinct_sales(rows) if stored else rows
+    count = stored * len(sales) // max(len(rows), 1)
     if count < FEW or spec.inferred.sales / GROWTH < count < spec.inferred.sales * GROWTH:
         return spec
     table = _as_table(reading, sales)
@@ -87,7 +92,7 @@ def following_history(spec: Spec, database: Database) -> Spec:
         fresh = provisional(table, fresh)
     columns = {name: fresh.columns[name] for name in reading.item_fields if name in fresh.columns}
     merged = _with_columns(spec, {name: column for name, column in columns.items() if _is_inferred(spec, name)})
-    return _with_features(spec, merged, sample_sales(database, merged, SAMPLE)[1].items, count)
+    return _with_features(spec, merged, distinct_sales(sample_sales(database, merged, SAMPLE)[1]).items, count)
 
 
 def keeping_lines(spec: Spec, followed: Spec) -> Spec:

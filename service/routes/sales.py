@@ -10,7 +10,7 @@ from features.spec import Spec
 from features.values.readers import SaleReader
 from features.values.sales import as_sales, has_inferred_id
 from pricing.model import Model
-from pricing.units import ENOUGH_TO_JUDGE, JUST_BEFORE, any_far_off, wrong_unit
+from pricing.units import ENOUGH_TO_JUDGE, FACTOR_IF_SCATTERED, JUST_BEFORE, any_far_off, wrong_unit
 from pricing.version import ModelVersion
 from service.answers import Withdrawn
 from service.bodies import listed, read_each
@@ -53,9 +53,9 @@ def _check_unit(database: Database, model: ModelVersion, sales: Sales) -> None:
     if not any_far_off(model, sales) or has_learned_undone(database, model.last_id, model.card.sales):
         return
     wrong = wrong_unit(model, sales)
-    wrong = wrong or wrong_unit(
-        model, Sales.join([load_sales(database, model.spec, model.last_id, JUST_BEFORE), sales])
-    )
+    if not wrong:
+        recent = load_sales(database, model.spec, model.last_id, JUST_BEFORE)
+        wrong = wrong_unit(model, Sales.join([recent, sales]), FACTOR_IF_SCATTERED)
     if wrong and not wrong.ids.all():  # a sale that is not stored has the id 0
         earlier = " ".join(map(str, imports_supplying(database, wrong.ids[wrong.ids > 0])))
         remedy = f" Remove the earlier ones with: goingrate imports undo {earlier}" if earlier else ""

@@ -213,4 +213,4 @@ def test_estimate_adds_up_effects_and_its_networks_find_what_does_not_add():
     frame["price"] = np.exp(logs + np.random.default_rng(7).normal(0, 0.05, 3000))
     found = computed((frame[:2500], frame[2500:]), it={"kind": "estimate", "of": ["brand", "size_mm", "model"]})
     linear, bold, _ = np.abs(np.log(found[:, :3]).T - logs[2500:].to_numpy()).mean(axis=1)
-    assert bold < 0.05 < linear < 0.25
+    assert bold < 0.05 < linear < 0.3

@@ -164,7 +164,7 @@ def test_text_never_overrides_a_field(shop):
 def test_a_title_that_only_repeats_the_fields_is_no_title(shop):
     fields = {"brand": "Roldex", "model": "Daytime", "reference": "NEW-9", "size_mm": 40}
     assert shop.read(**fields, title="ROLDEX Daytime, new 9 (40 mm)") == fields
-    assert shop.read(**fields, title="Roldex Daytime with papers")["title"] == "Roldex Daytime with papers"
+    assert shop.read(**fields, title="Roldex Daytime with papers")["title"].split() == ["with", "papers"]
 
 
 def test_a_word_that_misleads_in_the_historys_titles_fills_nothing_from_a_title(shop):

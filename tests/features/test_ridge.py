@@ -56,7 +56,10 @@ def test_conjugate_gradients_solve_the_normal_equations(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_fit_and_its_penalties_agree_with_exact_algebra(seed):
     design, dense, targets = market(seed)
-    found, (fitted, prior_variances) = ridge.fit_ridge(design, targets), dense_ridge(dense, design.blocks, targets)
+    found, (fitted, prior_variances) = (
+        ridge.fit_ridge(design, targets, np.ones(len(targets))),
+        dense_ridge(dense, design.blocks, targets),
+    )
     np.testing.assert_allclose(found.intercept + dense @ found.weights, fitted, atol=0.02)
     np.testing.assert_allclose(np.log(found.prior_variances / prior_variances), 0, atol=0.6)  # one probe is rough
 
@@ -65,6 +68,7 @@ def test_a_junk_price_and_a_hidden_one_take_almost_no_part():
     design, dense, targets = market(0)
     junk, hidden = (np.r_[first, targets[1:]] for first in (targets[0] + np.log(1000), np.nan))
     with_junk, without = (
-        fit.intercept + dense @ fit.weights for fit in (ridge.fit_ridge(design, y) for y in (junk, hidden))
+        fit.intercept + dense @ fit.weights
+        for fit in (ridge.fit_ridge(design, y, np.ones(len(y))) for y in (junk, hidden))
     )
     np.testing.assert_allclose(with_junk, without, atol=0.02)

@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from training.boosting import COMMON, to_forest
+from training.boosting import COMMON, softened, to_forest
 
 
 def awkward(rng, rows, always_missing_somewhere):
@@ -24,3 +24,16 @@ def test_the_walk_equals_lightgbm_with_missing_values_and_categories(seed):
     booster = lightgbm.train(settings, data, int(rng.integers(1, 40)))
     probes = np.r_[awkward(rng, 500, True), inputs[:200], [[np.inf, -np.inf, -0.0, 0, 200, -1]]]
     np.testing.assert_allclose(to_forest(booster)(probes), booster.predict(probes, num_threads=1), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_soft_splits_keep_monotone_trees_monotone_and_leave_common_values_alone(seed):
+    rng = np.random.default_rng(seed)
+    inputs = np.c_[rng.normal(size=2000), rng.integers(4, size=2000)]
+    targets = np.sin(2 * inputs[:, 0]) * inputs[:, 1] + inputs[:, 0]
+    hard = to_forest(lightgbm.train({"monotone_constraints": [1, 0]} | COMMON, lightgbm.Dataset(inputs, targets), 30))
+    soft, ladder = softened(hard, np.sort(inputs.T)), np.c_[np.linspace(-1.5, 1.5, 5000), np.full(5000, 2)]
+    assert -1e-12 < np.diff(soft(ladder)).min() < np.diff(soft(ladder)).max() < np.diff(hard(ladder)).max() / 10
+    far = np.c_[np.full(4, 9.0), np.arange(4)]
+    np.testing.assert_allclose(soft(far), hard(far))
+    np.testing.assert_array_equal(soft(inputs)[:70], [soft(row[None])[0] for row in inputs[:70]])

@@ -6,7 +6,7 @@ import pytest
 from pricing.market_filter import STATE, Z80, FilterInputs, observe
 from training.filter_tuning import default_settings
 
-NOISE, GROUPS = 0.1, 3
+NOISE, GROUPS, ALL = 0.1, 3, np.ones(60, bool)
 
 
 def sales(seed, with_groups):
@@ -15,7 +15,9 @@ def sales(seed, with_groups):
     days, groups = np.sort(rng.integers(1, 25, 60)).astype(float), 1 + rng.integers(GROUPS, size=60)
     slots = np.array([np.zeros_like(groups), groups][: 1 + with_groups])
     frozen = np.tile(NOISE * Z80 * np.array([-1.0, 0.0, 1.0]), (60, 1))
-    return FilterInputs(slots, np.zeros(slots.shape, bool), days, frozen), rng.uniform(-0.09, 0.13, 60)
+    return FilterInputs(slots, np.zeros(slots.shape, bool), days, frozen, np.zeros((60, 2))), rng.uniform(
+        -0.09, 0.13, 60
+    )
 
 
 def kalman_update(mean, covariance, reads, price, noise_variance):
@@ -45,7 +47,7 @@ def test_the_market_and_a_days_effect_are_tracked_exactly(seed):
             mean, covariance = kalman_update(mean, covariance, np.ones(2), price, NOISE**2)
         shift, variance = mean[0], covariance[0, 0]
 
-    np.testing.assert_allclose(observe(settings, np.zeros(1, STATE), inputs, prices), wanted, atol=1e-9)
+    np.testing.assert_allclose(observe(settings, np.zeros(1, STATE), inputs, prices, ALL), wanted, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -74,4 +76,4 @@ def test_groups_are_tracked_as_by_a_filter_that_forgets_its_covariances(seed):
             mean, covariance = kalman_update(mean, np.diag(variances), reads, price, unit)
             variances = np.diag(covariance).copy()
 
-    np.testing.assert_allclose(observe(settings, np.zeros(1 + GROUPS, STATE), inputs, prices), wanted, atol=1e-9)
+    np.testing.assert_allclose(observe(settings, np.zeros(1 + GROUPS, STATE), inputs, prices, ALL), wanted, atol=1e-9)

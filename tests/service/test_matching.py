@@ -27,7 +27,8 @@ def test_a_query_gets_the_range_of_its_fields_and_says_what_was_understood(serve
 def test_nonsense_gets_the_range_of_an_item_about_which_nothing_is_known(server):
     answers = [ask(server, query="banana"), ask(server, title="?!"), ask(server, brand="Xyzzy")]
     assert [answer["cautions"][0]["code"] for answer in answers] == ["not_recognised"] * 3
-    assert quantiles(answers[0]) == quantiles(answers[1]) == pytest.approx(quantiles(answers[2]), rel=0.03)
+    assert quantiles(answers[0]) == quantiles(answers[1])
+    assert answers[2]["q10"] < answers[0]["q10"] < answers[0]["q90"] < answers[2]["q90"]  # a brand beyond the few known
     assert 0.7 < FRAME.price.between(answers[0]["q10"], answers[0]["q90"]).mean() < 0.95
 
 

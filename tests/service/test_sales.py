@@ -49,6 +49,15 @@ def test_a_batch_in_cents_is_refused(shop, shop_database):
     assert list_imports(shop_database) == before
 
 
+def test_single_sales_in_cents_are_refused_from_the_fifth_and_honest_ones_are_not(shop, shop_database):
+    *sales, honest = watch_records(8, seed=7)
+    replies = [record(shop, sale | {"price": sale["price"] * 100}) for sale in sales]
+    stored = [reply.json()["import_id"] for reply in replies[:4]]
+    for reply in replies[4:]:
+        assert refusal(reply, 422)["detail"].endswith(f"goingrate imports undo {' '.join(map(str, stored))}")
+    undo_imports(shop_database, *stored, record(shop, honest).json()["import_id"])
+
+
 def test_a_batch_moves_the_ranges_until_it_is_undone(shop, shop_database, item):
     def q50():
         return shop.http.post("/v1/predict", json=item).json()["q50"]

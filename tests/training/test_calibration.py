@@ -5,7 +5,7 @@ import pytest
 
 from pricing.quantiles import Calibration
 from pricing.seen import MISSING, GroupLookup
-from training.calibration import OPTIMISM, TAIL, calibrate
+from training.calibration import TAIL, calibrate
 
 
 def lookup_of(is_missing):
@@ -28,7 +28,7 @@ def shortest_tail(distances):
 @pytest.mark.parametrize("rows", [50, 333, 1000])
 def test_each_tail_is_the_shortest_that_leaves_out_a_tenth(rows):
     log_prices = np.random.default_rng(rows).gumbel(-0.2, 0.5, rows)
-    low, _, high = calibrated(log_prices, np.zeros(rows, bool), np.zeros(rows))[0] / (1 + OPTIMISM / rows)
+    low, _, high = calibrated(log_prices, np.zeros(rows, bool), np.zeros(rows))[0]
     assert -low == pytest.approx(shortest_tail(-log_prices))
     assert high == pytest.approx(shortest_tail(log_prices))
 
@@ -49,12 +49,12 @@ def test_the_factors_that_apply_to_an_item_add_up():
     by_band, by_column, by_pattern, by_group = (
         rng.normal(0, 0.2, shape) for shape in ((3, 2), (4, 3, 2), (4, 2), (6, 2))
     )
-    calibration = Calibration(np.array([0.3, 0.6]), by_band, by_column, np.array([3, 1]), by_pattern, by_group)
+    calibration = Calibration(np.array([0.2, 0.5, 0.8]), by_band, by_column, np.array([3, 1]), by_pattern, by_group)
     lookup = GroupLookup(rng.integers(-1, 5, (2, 50)), np.zeros((0, 50)), rng.integers(3, size=(4, 50), dtype=np.int8))
     ranges, levels = np.sort(rng.normal(size=(50, 3))), rng.random(50)
     for item, (low, median, high) in enumerate(calibration.apply(ranges, levels, lookup)):
         kinds = lookup.missing_or_unseen[:, item]
-        factors = by_band[sum(levels[item] > edge for edge in (0.3, 0.6))].copy()
+        factors = np.array([np.interp(levels[item], [0.2, 0.5, 0.8], tail) for tail in by_band.T])
         factors += sum(by_column[column, kind] for column, kind in enumerate(kinds))
         factors += by_pattern[(kinds[3] == MISSING) + 2 * (kinds[1] == MISSING)]
         factors += sum(by_group[group] for group in lookup.positions[:, item])

@@ -165,6 +165,6 @@ def test_if_the_spec_that_follows_the_history_does_worse_the_old_one_is_trained(
     with shop.database() as database:
         job.train(database, shop.spec)
         shop.take(frame)
-        monkeypatch.setattr(job, "following_history", lambda spec, database: poor)
+        monkeypatch.setattr(job, "following_history", lambda *_: poor)
         trained = job.train(database, shop.spec)
     assert (trained.promoted, trained.card.sales, trained.spec_changes) == (True, 900, [])
