@@ -79,7 +79,7 @@ def candidates(spec: Spec, sales: Sales, ranked: list[str]) -> dict[str, Feature
     numbers: list[str] = []
     for name in ranked:
         column = spec.columns[name]
-        if column.effect is None and column.type in ("category", "grade", "number"):
+        if name not in spec.orders and column.type in ("category", "grade", "number"):
             is_measure = column.type == "number" and len(np.unique(sales.items.hashes(name))) > FEW_VALUES
             (numbers if is_measure else labels).append(name)
     premium = spec.estimate is not None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from features.columns import Order
-from features.estimate.layout import KNOTS, MAIN, MONOTONE, TIME, Layout, Tokenised, tokenise
+from features.estimate.layout import ADDED, KNOTS, MAIN, MONOTONE, Layout, Tokenised, tokenise
 from features.estimate.model import TOKEN, FittedEstimate, estimate
 from features.estimate.networks import Networks, fit_networks
 from features.estimate.order import ANY_OTHER, PLACEHOLDER, USUALLY_OVER, Fitted, monotone_curves
@@ -23,7 +23,7 @@ def fit_estimate(layout: Layout, history: History) -> FittedEstimate:
     ridge = fit_ridge(design, history.log_prices, history.weights)
 
     kinds, roles = blocks["kind"][design.blocks], blocks["role"][design.blocks]
-    targets = history.log_prices - fitted_values(design, ridge.weights * np.isin(roles, (TIME, MONOTONE)))
+    targets = history.log_prices - fitted_values(design, ridge.weights * np.isin(roles, (ADDED, MONOTONE)))
     is_repeated = np.bincount(design.columns) > 1  # a word met once would only be learned by heart
     is_read = (roles == MAIN) & (ridge.weights != 0) & (is_repeated | (kinds == LEVEL))
     embedding_of = np.where(is_read, np.cumsum(is_read) - 1, -1).astype(np.int32)

@@ -29,7 +29,7 @@ from features.items import Array, Items
 # A block's role. The ridge fits them all.
 MAIN = 0  # a column by itself: the only blocks that the networks read
 CROSSED = 1  # a column within a group, which the networks find for themselves; or the letters of a text
-TIME = 2  # the date of sale: the networks learn what it leaves, and it is added back to their prices
+ADDED = 2  # the date, or a title: the networks learn what it leaves, and it is added back to their prices
 MONOTONE = 3  # of a column that keeps its order: its weights serve only to make the curves of `order`
 
 # Each number gets two curves of so many knots: the coarse one keeps the fine one smooth where sales are few. Within a
@@ -66,6 +66,13 @@ class Layout:
         last_columns = list(dict.fromkeys(term[-1] for term in terms))
         texts = [name for name in last_columns if columns[name].type == "text"]
         numbers = [name for name in last_columns if columns[name].type not in ("text", "category")]
+        # A title loses the words that repeat a model or a reference, so those labels are read as text in their place.
+        # Its other words then only add up, so that each counts the same on any item.
+        named = [
+            name
+            for name in last_columns
+            if texts and (name,) in terms and columns[name].type == "category" and columns[name].within
+        ]
         keys: list[Key] = [()]
         blocks, term_of = [(LEVEL, 0, 0, 1, CROSSED)], [0]  # the first is the whole market's level
         for term in terms:
@@ -80,15 +87,13 @@ class Layout:
                 source = sum(columns[earlier].size or 1 for earlier in numbers[: numbers.index(name)])
                 curves = [(CURVE, size) for size in (KNOTS_IN_A_GROUP if key else KNOTS)]
                 shapes = [(VECTOR, column.size or 1)] if column.type == "vector" else curves
-            role = TIME if name == date else CROSSED if len(term) > 1 else MAIN
+            role = ADDED if name == date or (named and column.type == "text") else CROSSED if len(term) > 1 else MAIN
             role = MONOTONE if any(part in ordered for part in term) else role
             blocks += [
-                (kind, keys.index(key), source, size, CROSSED if kind == LETTERS else role) for kind, size in shapes
+                (kind, keys.index(key), source, size, max(role, CROSSED * (kind == LETTERS))) for kind, size in shapes
             ]
             term_of += [terms.index(term)] * len(shapes)
-        # A title loses the words that repeat a model or a reference, so those labels are read as text in their place.
-        nested = [name for name in last_columns if columns[name].type == "category" and columns[name].within]
-        for name in [name for name in nested if texts and (name,) in terms]:
+        for name in named:
             blocks += [(WORDS, 0, len(texts), 0, MAIN), (LETTERS, 0, len(texts), 0, MAIN)]
             term_of += [terms.index((name,))] * 2
             texts.append(name)
@@ -126,7 +131,7 @@ def tokenise(items: Items, layout: Layout, product: Key) -> Tokenised:
         if block["kind"] == CURVE:
             is_given, weights = ~np.isnan(values[0]), burst_weights(items, product, layout.date)
             found = _knots(
-                values[0][is_given], weights[is_given], block["size"], CLOSEST_KNOTS * (block["role"] < TIME)
+                values[0][is_given], weights[is_given], block["size"], CLOSEST_KNOTS * (block["role"] < ADDED)
             )
             own[: len(found)], block["size"] = found, len(found)
         elif block["kind"] != LEVEL:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from features.compiled import compiled
-from features.estimate.layout import MONOTONE, TIME
+from features.estimate.layout import ADDED, MONOTONE
 from features.estimate.networks import OPTIMISERS
 from features.estimate.order import PLACEHOLDER, curve_effect
 from features.estimate.tokens import LETTERS, WORDS, Inputs, block_tokens, slot_of, token_buffers
@@ -72,7 +72,7 @@ def estimate(fitted: FittedEstimate, inputs: Inputs) -> Array:
                         for unit in range(hidden.shape[1]):
                             hidden[network, unit] += value * embeddings[embedding, network, unit]
             ridge += effect
-            network_start += effect * (blocks[block]["role"] == TIME)
+            network_start += effect * (blocks[block]["role"] == ADDED)
             text_effect += effect * (WORDS <= blocks[block]["kind"] <= LETTERS)
         outputs[0, item] = ridge
         outputs[STANDARD_ERROR, item], outputs[TEXT_EFFECT, item] = np.sqrt(variance), text_effect
