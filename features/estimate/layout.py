@@ -36,7 +36,6 @@ MONOTONE = 3  # of a column that keeps its order: its weights serve only to make
 # group there are fewer sales to bend them.
 KNOTS, KNOTS_IN_A_GROUP = (5, 33), (2, 7)
 OUTER_KNOT = 0.002  # the share of sales beyond either end of a curve, so that one mistyped number sets no knot
-FEWEST_TOKENS = 16  # taken as a text's usual count, or the networks would learn the words of short ones by heart
 # Of a number's interquartile range: between closer knots, noise would make a curve steep. One that keeps its order is
 # evened out anyway, and the market may really jump.
 CLOSEST_KNOTS = 0.24
@@ -138,9 +137,7 @@ def tokenise(items: Items, layout: Layout, product: Key) -> Tokenised:
             sizes = (
                 np.linalg.norm(values, axis=0) if block["kind"] == VECTOR else token_counts(blocks, knots, at, inputs)
             )
-            own[0] = max(
-                np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0, FEWEST_TOKENS * (block["kind"] != VECTOR)
-            )
+            own[0] = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
     return Tokenised(blocks, knots, design_matrix(blocks, knots, inputs))
 
 
