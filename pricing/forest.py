@@ -15,6 +15,7 @@ from features.compiled import compiled
 from features.items import Array
 
 LANES = 64  # items that pass a split together, in vector instructions
+MOST_LEAVES = 64  # of a tree
 HARD = 1e300  # the slope of a split with no ramp
 OTHER_CODE = 63  # stands for a missing category, and for any that has no bit
 
@@ -39,9 +40,6 @@ class Forest(NamedTuple):
     def __call__(self, inputs: Array) -> Array:
         """(items,) the sum of the trees, for inputs of (items, inputs)."""
         return _sums(self.splits, self.intercept, inputs)
-
-
-MOST_LEAVES = 64
 
 
 @compiled

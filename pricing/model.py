@@ -89,19 +89,14 @@ class Model:
         """The range with those labels left out, and what nests in them; widened, as a new one may be like no other."""
         names = self.seen.categories
         is_unseen, has_nothing = missing_or_unseen[: len(names)] == UNSEEN, (missing_or_unseen != GIVEN).all(axis=0)
-        is_new = dict(
-            zip(names, is_unseen & ((self.unseen_variances != MANY_LABELS)[:, None] | has_nothing), strict=True)
-        )
-        items = items.leaving_out(
-            (name, np.any([is_new[each] for each in self.spec.lineage(name) if each in is_new], axis=0))
-            for name in names
-        )
+        is_new = is_unseen & ((self.unseen_variances != MANY_LABELS)[:, None] | has_nothing)
+        lines = ([names.index(each) for each in self.spec.lineage(name) if each in names] for name in names)
+        items = items.leaving_out((name, is_new[line].any(axis=0)) for name, line in zip(names, lines, strict=True))
         log_ranges, tilts = self.quantiles(transform(self.state, items, days), self.seen.look_up(self.spec, items))
         medians, variances = log_ranges[:, [Q50]], np.maximum(self.unseen_variances, 0) @ is_unseen
         tails = tilt_ranges(log_ranges, -tilts) - medians
-        return Ranges(
-            tilt_ranges(medians + np.sign(tails) * np.sqrt(tails**2 + Z80**2 * variances[:, None]), tilts), tilts
-        )
+        tails = np.sign(tails) * np.sqrt(tails**2 + Z80**2 * variances[:, None])
+        return Ranges(tilt_ranges(medians + tails, tilts), tilts)
 
 
 @compiled

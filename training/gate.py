@@ -64,19 +64,20 @@ def unit_objection(live: Incumbent, imports_of: Callable[[Array], Sequence[int]]
 def market_objection(model: ModelVersion, sales: Sales, live: Incumbent | None) -> str | None:
     """The scores are of a trial, or of an earlier fit. Here the very model to be served prices the whole market.
 
-    It quotes for the day after the last sale, and each product that has sold lately counts once, at its last price.
+    Each product that has sold lately counts once, at its last price. Beside the live model both quote for the day after
+    the last sale, as they would in service; beside the baseline, which knows no dates, for each sale's own day.
     """
     rows = _last_of_each_product(model, sales)
-    items, prices, days = sales.items.take(rows), sales.prices[rows], np.full(len(rows), model.last_day + 1)
-    ours = _Quoted(prices, predict(model, items, days=days).ranges)
-    rivals = {"the baseline": np.exp(model.baseline(model.match(items).items))}
+    items, prices, today = sales.items.take(rows), sales.prices[rows], np.full(len(rows), model.last_day + 1)
+    contests = {"the baseline": (predict(model, items).ranges, np.exp(model.baseline(model.match(items).items)))}
     if live:
-        rivals[f"version {live.version}"] = predict(live.model, live.sales.items.take(rows), live.market, days).ranges
-    for name, ranges in rivals.items():
-        if _is_worse(ours, _Quoted(prices, ranges), COLLAPSE):
+        served = predict(live.model, live.sales.items.take(rows), live.market, today).ranges
+        contests[f"version {live.version}"] = predict(model, items, days=today).ranges, served
+    for rival, (ours, theirs) in contests.items():
+        if _is_worse(_Quoted(prices, ours), _Quoted(prices, theirs), COLLAPSE):
             return (
-                f"It misprices the market as a whole. On the last sales of {len(rows):,} products its pinball loss is "
-                f"{losses(*ours).mean():.4f}, against {losses(prices, ranges).mean():.4f} for {name}. "
+                f"It misprices the market as a whole. On {len(rows):,} late sales from across it, its pinball loss is "
+                f"{losses(prices, ours).mean():.4f}, against {losses(prices, theirs).mean():.4f} for {rival}. "
                 "Look at the latest imports."
             )
     return None
@@ -84,9 +85,8 @@ def market_objection(model: ModelVersion, sales: Sales, live: Incumbent | None) 
 
 def _last_of_each_product(model: Model, sales: Sales) -> Array:
     """Positions, oldest first. Where few products have sold, each counts for a few of its sales."""
-    rows = np.argsort(sales.days, kind="stable")[::-1][
-        : min(MOST_JUDGED, max(FEWEST_TO_COMPARE, int(LATELY * len(sales))))
-    ]
+    late = int(np.clip(LATELY * len(sales), FEWEST_TO_COMPARE, MOST_JUDGED))
+    rows = np.argsort(sales.days, kind="stable")[::-1][:late]
     items, key = model.match(sales.items.take(rows)).items, model.seen.product_key
     products = group_hashes(items, key) if key else np.zeros(len(rows), np.int64)
     order, turns = np.argsort(products, kind="stable"), np.empty(len(rows), np.int64)
@@ -98,11 +98,9 @@ def is_sound_refresh(live: Incumbent, model: ModelVersion, sales: Sales) -> bool
     """The kept trees still hold the new sales, and the refresh prices the market as well as the live model does."""
     new = live.market.sales
     is_judged = np.isin(new.ids, sales.ids[outside_bursts(sales.items, model.seen.product_key, model.spec.date)])
-    if is_judged.sum() >= FEWEST_TO_DOUBT and _judge(
-        _Quoted(new.prices[is_judged], live.market.quoted[is_judged]), None, ""
-    ):
-        return False
-    return not market_objection(model, sales, live)
+    quoted = _Quoted(new.prices[is_judged], live.market.quoted[is_judged])
+    is_outdated = is_judged.sum() >= FEWEST_TO_DOUBT and _judge(quoted, None, "")
+    return not (is_outdated or market_objection(model, sales, live))
 
 
 def score_objection(live: Incumbent, learning: Learning, sales: Sales, seed: int) -> str | None:
@@ -111,14 +109,14 @@ def score_objection(live: Incumbent, learning: Learning, sales: Sales, seed: int
     is_held_out = np.isin(sales.ids, learning.held_out.ids)
     is_fair = is_held_out & outside_bursts(sales.items, learning.model.seen.product_key, learning.model.spec.date)
     is_new = is_held_out & ~live.is_known
-    if (is_new & is_fair).sum() >= FEWEST_TO_COMPARE:
-        served = _as_served(live.model, live.sales, is_new & is_fair, is_reported=~live.is_known & ~is_new)
+    if (is_judged := is_new & is_fair).sum() >= FEWEST_TO_COMPARE:
+        served = _as_served(live.model, live.sales, is_judged, is_reported=~live.is_known & ~is_new)
         rival = f"version {live.version}"
-        objection = _judge(_as_served(trial, sales, is_new & is_fair), served, rival)
+        objection = _judge(_as_served(trial, sales, is_judged), served, rival)
         if objection and (is_held_out & live.is_known).any():
             # The live model has learned from newer sales than the trial has. Level that before believing the verdict.
             rematch = fit_model(learning.model.spec, sales.take(~is_new), seed).model
-            objection = _judge(_as_served(rematch, sales, is_new & is_fair), served, rival)
+            objection = _judge(_as_served(rematch, sales, is_judged), served, rival)
         if objection or learning.model.spec == live.model.spec:
             return objection
     refit = _refit(live, learning, ~is_held_out, seed)

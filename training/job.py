@@ -65,10 +65,10 @@ def train(
         require_sales(len(sales), FEWEST_TO_SCORE, copies=len(rows) - len(sales))
         live = _incumbent(database, standing, tried, sales, now)
         barred = HELD if is_held else live and unit_objection(live, partial(imports_supplying, database))
-        refreshed = None if full or barred else _refreshed(live, tried, sales, seed, progress)
-        model, objection = (
-            (refreshed, None) if refreshed else _fitted(None if barred else live, tried, sales, seed, progress)
-        )
+        if refreshed := None if full or barred else _refreshed(live, tried, sales, seed, progress):
+            model, objection = refreshed, None
+        else:
+            model, objection = _fitted(None if barred else live, tried, sales, seed, progress)
         objection = barred or objection
         if barred or not objection or followed.features == spec.features:
             break
@@ -77,9 +77,7 @@ def train(
     moves = price_moves(live.version, live.market, live.sales, model, sales) if live else None
     approval = f"It passed the checks against version {live.version}." if live else "It is the first model to serve."
     if live is None and standing.promoted:
-        approval = (
-            f"Version {standing.promoted[0]} was no measure: it is damaged, or sales that it learned were undone."
-        )
+        approval = f"Version {standing.promoted[0]} was no measure: it is damaged, or it learned from an undone import."
     # Unless the spec has changed, an import that ran meanwhile keeps the one that it saved.
     version = None if objection else registry.add_and_promote(database, model, approval, standing, tried != stored)
     if version is None:

@@ -80,7 +80,7 @@ class FittedQuantiles(NamedTuple):
 def fit_quantiles(
     state: State, seen: SeenGroups, rows: TrainingRows, log_prices: Array, weights: Array, seed: int
 ) -> FittedQuantiles:
-    """The arrays are (rows,)."""
+    """The arrays are (rows,), and the weights are those of `features.bursts`."""
     blend = _fit_blend(state, rows, log_prices, weights[rows.is_real])
     inputs = blend.tree_inputs(rows.matrix, rows.lookup)
     directions, is_ordered = _directions(state, inputs.shape[1])
@@ -100,9 +100,8 @@ def fit_quantiles(
     real_first = weights * np.where(rows.is_real, 1.0, min(1.0, SYNTHETIC_WEIGHT / (1 / rows.is_real.mean() - 1)))
     parameters = CENTRE | {"seed": seed, "alpha": HUBER_DELTA * typical, "monotone_constraints": directions.tolist()}
     clipped = np.clip(residuals, *np.quantile(residuals, [JUNK, 1 - JUNK]))
-    (centre,) = cross_fit(
-        examples(real_first)._replace(inputs=_for_the_centre(state, inputs)), Objective(parameters, clipped)
-    )
+    shown = examples(real_first)._replace(inputs=_for_the_centre(state, inputs))
+    (centre,) = cross_fit(shown, Objective(parameters, clipped))
 
     # LightGBM cannot constrain a quantile's trees, so the later stages are not shown what has to stay in order.
     centres, is_monotone = start + centre.out_of_fold, bool(is_ordered.any())
@@ -113,9 +112,8 @@ def fit_quantiles(
     sizes = np.clip(np.abs(errors), typical / 20, max(np.quantile(np.abs(errors), 1 - 2 * JUNK), typical / 10))
     (scale,) = cross_fit(examples(weights), Objective(SCALE | {"seed": seed}, sizes))
 
-    slopes = _fit_tilts(
-        effect_values[rows.is_real], (np.copysign(sizes, errors) / np.exp(scale.out_of_fold))[rows.is_real]
-    )
+    relative = np.copysign(sizes, errors) / np.exp(scale.out_of_fold)
+    slopes = _fit_tilts(effect_values[rows.is_real], relative[rows.is_real])
     tilts = effect_values @ slopes
     scaled = untilted_errors(errors, tilts) / np.exp(scale.out_of_fold)
     objectives = [Objective(SHAPE | {"seed": seed, "alpha": level}, scaled) for level in LEVELS.tolist()]
@@ -125,9 +123,8 @@ def fit_quantiles(
         centres, scale.out_of_fold, *(shape.out_of_fold for shape in (stages.q10, stages.q50, stages.q90))
     )
     untilted = ranges[:, Q50] + untilted_errors(log_prices - ranges[:, Q50], tilts)
-    calibration = calibrate(
-        ranges, levels, untilted, rows.lookup, rows.is_real & (rng.random(len(weights)) < weights), len(seen.hashes)
-    )
+    counts = rows.is_real & (rng.random(len(weights)) < weights)  # a quantile takes no weights, so bursts are thinned
+    calibration = calibrate(ranges, levels, untilted, rows.lookup, counts, len(seen.hashes))
     forests = {name: stage.forest for name, stage in stages._asdict().items()}
     quantiles = Quantiles(
         blend, calibration=calibration, monotone=is_monotone, effects=effects, tilts=slopes, **forests

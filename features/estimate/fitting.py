@@ -62,15 +62,17 @@ def _joined(
         **monotone_curves([], ridge.usual_noise, max(KNOTS)),
     )
     errors = (history.log_prices - ridge.intercept - fitted_values(design, ridge.weights))[history.priced]
-    return free._replace(
-        **monotone_curves([*_free_curves(layout, history, free, errors)], ridge.usual_noise, max(KNOTS))
-    )
+    curves = list(_free_curves(layout, history, free, errors))
+    return free._replace(**monotone_curves(curves, ridge.usual_noise, max(KNOTS)))
 
 
 def _free_curves(
     layout: Layout, history: History, fitted: FittedEstimate, errors: Array
 ) -> Iterator[tuple[Fitted, Order]]:
-    """For each column that keeps its order, what its blocks add up to, overall and within the first key that it has."""
+    """For each column that keeps its order, what its blocks add up to, overall and within the first key that it has.
+
+    `errors` are the ridge's, on the priced sales.
+    """
     blocks = fitted.blocks
     for name, source in layout.sources.items():
         is_own = (blocks["kind"] == CURVE) & (blocks["source"] == source)
@@ -92,8 +94,7 @@ def _free_curves(
         hashes[key] = groups.repeat(len(points)) if key else MARKET
         grid = Inputs(hashes, np.tile(points, (source + 1, len(groups))), encode_texts([]))
         prices = estimate(fitted._replace(blocks=own, ridge_intercept=np.array(0.0)), grid)[0]
-        may_be_placeholder = (
-            (values < PLACEHOLDER) & (np.median(knots) > USUALLY_OVER) & (not history.context.columns[name].effect)
-        )
+        may_be_placeholder = (values < PLACEHOLDER) & (np.median(knots) > USUALLY_OVER)
+        may_be_placeholder &= history.context.columns[name].effect is None
         effects = np.log(prices).reshape(sales.shape)
         yield Fitted(key, source, knots, groups, sales, effects, errors[may_be_placeholder]), history.orders[name]

@@ -67,11 +67,8 @@ class Layout:
         numbers = [name for name in last_columns if columns[name].type not in ("text", "category")]
         # A title loses the words that repeat a model or a reference, so those labels are read as text in their place.
         # Its other words then only add up, so that each counts the same on any item.
-        named = [
-            name
-            for name in last_columns
-            if texts and (name,) in terms and columns[name].type == "category" and columns[name].within
-        ]
+        nested = [name for name in last_columns if columns[name].type == "category" and columns[name].within]
+        named = [name for name in nested if texts and (name,) in terms]
         keys: list[Key] = [()]
         blocks, term_of = [(LEVEL, 0, 0, 1, CROSSED)], [0]  # the first is the whole market's level
         for term in terms:
@@ -88,9 +85,8 @@ class Layout:
                 shapes = [(VECTOR, column.size or 1)] if column.type == "vector" else curves
             role = ADDED if name == date or (named and column.type == "text") else CROSSED if len(term) > 1 else MAIN
             role = MONOTONE if any(part in ordered for part in term) else role
-            blocks += [
-                (kind, keys.index(key), source, size, max(role, CROSSED * (kind == LETTERS))) for kind, size in shapes
-            ]
+            for kind, size in shapes:
+                blocks.append((kind, keys.index(key), source, size, max(role, CROSSED) if kind == LETTERS else role))
             term_of += [terms.index(term)] * len(shapes)
         for name in named:
             blocks += [(WORDS, 0, len(texts), 0, MAIN), (LETTERS, 0, len(texts), 0, MAIN)]
@@ -124,19 +120,16 @@ def tokenise(items: Items, layout: Layout, product: Key) -> Tokenised:
     """A text has one knot, its usual number of tokens, and a vector its usual length. Values are scaled by them."""
     context = Context.of(items, dict(zip(layout.numbers, layout.columns, strict=True)), layout.date)
     inputs, blocks = layout.inputs(context), np.array(list(layout.blocks), BLOCK)
-    knots = np.zeros((len(blocks), max(KNOTS)))
+    knots, weights = np.zeros((len(blocks), max(KNOTS))), burst_weights(items, product, layout.date)
     for at, (block, own) in enumerate(zip(blocks, knots, strict=True)):
         values = inputs.numbers[block["source"] : block["source"] + block["size"]]
         if block["kind"] == CURVE:
-            is_given, weights = ~np.isnan(values[0]), burst_weights(items, product, layout.date)
-            found = _knots(
-                values[0][is_given], weights[is_given], block["size"], CLOSEST_KNOTS * (block["role"] < ADDED)
-            )
+            is_given, closest = ~np.isnan(values[0]), CLOSEST_KNOTS * (block["role"] in (MAIN, CROSSED))
+            found = _knots(values[0][is_given], weights[is_given], block["size"], closest)
             own[: len(found)], block["size"] = found, len(found)
         elif block["kind"] != LEVEL:
-            sizes = (
-                np.linalg.norm(values, axis=0) if block["kind"] == VECTOR else token_counts(blocks, knots, at, inputs)
-            )
+            is_vector = block["kind"] == VECTOR
+            sizes = np.linalg.norm(values, axis=0) if is_vector else token_counts(blocks, knots, at, inputs)
             own[0] = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
     return Tokenised(blocks, knots, design_matrix(blocks, knots, inputs))
 
