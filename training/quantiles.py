@@ -7,7 +7,7 @@ import numpy as np
 from features.estimate.model import OUTPUTS, STANDARD_ERROR, TEXT_EFFECT
 from features.items import Array
 from features.pipeline import State
-from pricing.quantiles import LEVEL, PLAIN, PREMIUM, PRICE, Blend, Quantiles, assemble, start_and_tilts
+from pricing.quantiles import LACKING, LEVEL, PLAIN, PREMIUM, PRICE, Blend, Quantiles, assemble, start_and_tilts
 from pricing.scores import LEVELS, LOWER, Q50, UPPER
 from pricing.seen import SeenGroups
 from pricing.tilt import STEEPEST, tilt_ranges, untilted_errors
@@ -100,7 +100,7 @@ def fit_quantiles(
     real_first = weights * np.where(rows.is_real, 1.0, min(1.0, SYNTHETIC_WEIGHT / (1 / rows.is_real.mean() - 1)))
     parameters = CENTRE | {"seed": seed, "alpha": HUBER_DELTA * typical, "monotone_constraints": directions.tolist()}
     clipped = np.clip(residuals, *np.quantile(residuals, [JUNK, 1 - JUNK]))
-    shown = examples(real_first)._replace(inputs=_for_the_centre(state, inputs))
+    shown = examples(real_first)._replace(inputs=_for_the_centre(state, seen, inputs))
     (centre,) = cross_fit(shown, Objective(parameters, clipped))
 
     # LightGBM cannot constrain a quantile's trees, so the later stages are not shown what has to stay in order.
@@ -132,9 +132,11 @@ def fit_quantiles(
     return FittedQuantiles(quantiles, tilt_ranges(calibration.apply(ranges, levels, rows.lookup), tilts), stages)
 
 
-def _for_the_centre(state: State, inputs: Array) -> Array:
-    """Without what the estimate says of its own doubt and of the text, or any word at all would move the price."""
+def _for_the_centre(state: State, seen: SeenGroups, inputs: Array) -> Array:
+    """Without the estimate's doubt, or whether there is text and what it adds: any word at all would move the price."""
     inputs = inputs.copy()
+    if texts := [at for at, name in enumerate(seen.columns) if state.spec.columns[name].type == "text"]:
+        inputs[:, [LACKING, *(state.width + at for at in texts)]] = 0
     for name in (name for name, feature in state.spec.features.items() if feature.family == "estimate"):
         inputs[:, state.slices[name].start + np.array([STANDARD_ERROR, TEXT_EFFECT])] = 0
     return inputs
