@@ -104,6 +104,19 @@ def _letter_tokens(text: Array, salt: int, tokens: Array) -> int:
 
 
 @compiled_inline
+def _without_repeats(tokens: Array, count: int) -> int:
+    """Moves the distinct ones of the first `count` to the front, and returns how many they are."""
+    kept = 0
+    for at in range(count):
+        token, is_repeat = tokens[at], False
+        for earlier in range(np.uint64(kept)):
+            is_repeat |= tokens[earlier] == token
+        tokens[kept] = token
+        kept += not is_repeat
+    return kept
+
+
+@compiled_inline
 def between_knots(knots: Array, size: int, number: float) -> tuple[int, float]:
     """The knot to the left of a number, and its share of the way to the next. A curve is flat beyond its ends."""
     left = 0
@@ -126,7 +139,8 @@ def block_tokens(
             count = word_tokens(text[:WORDS_READ], salt, tokens)
         else:
             count = _letter_tokens(text[:LETTERS_READ], salt, tokens)
-        # A word counts the same in any text, so that adding one dilutes no other. Model format 1 has no usual count.
+        # A word counts once, and the same in any text, so that it dilutes no other. Format 1 has no usual count.
+        count = _without_repeats(tokens, count) if knots[block, 0] else count
         for at in range(count):
             values[at] = 1 / np.sqrt(knots[block, 0] or count)
         return count

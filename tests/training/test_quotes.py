@@ -162,7 +162,9 @@ def test_added_words_count_for_themselves_and_dilute_no_other(dealer):
     boxed = dealer.quote(items.assign(title=items.model + " with box and papers"))[:, 1]
     padded = dealer.quote(items.assign(title=items.model + " with box and papers, a lovely gift, ships in a day"))[:, 1]
     bare = dealer.quote(items.assign(title=items.model + " head only"))[:, 1]
+    twice = dealer.quote(items.assign(title=items.model + " with box and papers" * 2))[:, 1]
     assert (boxed > bare).all()
+    assert np.abs(twice - boxed).max() < 0.01
     assert np.quantile(np.abs(padded - boxed), 0.95) < 0.02
 
 
