@@ -22,7 +22,8 @@ from features.items import Array
 
 ROUNDS = 6  # of estimating again; a penalty may move by MOST_CHANGE in each, which reaches any useful value
 MOST_CHANGE, LEAST_PENALTY = 5, 0.01  # the probe is noisy, so a penalty moves in steps and never quite vanishes
-STEPS = 12  # of conjugate gradients in a round; each starts from the last, so few are needed. The last takes twice this
+STEPS = 12  # of conjugate gradients in a round; each starts from the last, so few are needed
+LAST_STEPS = 72  # with fewer, what is left unsolved would change with every sale, and move the prices
 SAMPLE, FULL_ROUNDS = 25_000, 2  # so many sales are enough to set the penalties; only the last rounds read them all
 DEGREES_OF_FREEDOM = 5.0  # of the errors: a price ten deviations off counts as a twentieth of a sale
 JUNK = 0.005  # the share of prices at either end that the first round clips, before they have lost their weight
@@ -77,7 +78,7 @@ def fit_ridge(design: Design, targets: Array, evidence: Array) -> Ridge:
     weights, probe_weights = np.zeros((2, len(design.tokens)))
     centred = np.clip(targets, low, high) - intercept
     for rounds_left in reversed(range(ROUNDS)):
-        rows, steps = sample if rounds_left >= FULL_ROUNDS else priced, STEPS if rounds_left else 2 * STEPS
+        rows, steps = sample if rounds_left >= FULL_ROUNDS else priced, STEPS if rounds_left else LAST_STEPS
         equations = NormalEquations(design, rows, sample_weight[rows], penalties[design.blocks])
         weights = equations.solve(equations.right_side(centred[rows] * sample_weight[rows]), weights, steps)
         fitted = fitted_values(design, weights)

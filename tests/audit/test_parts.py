@@ -11,6 +11,7 @@ from audit.suggestions import candidates
 from audit.variants import without_columns, without_features
 from features.kinds.group import Group
 from features.kinds.number import Ratio
+from features.spec import Spec
 from tests.markets import watch_sales, watch_spec
 from training.splits import successive_hold_outs
 
@@ -105,6 +106,10 @@ def test_shadows_come_after_the_real_features_and_replace_none():
 
 def test_candidates_are_new_and_valid():
     offered = candidates(SPEC, SALES, list(SPEC.inputs))
-    assert {"brand_condition_mean_sold", "market_30_days"} <= offered.keys()
+    assert "market_30_days" in offered
+    assert "brand_condition_mean_sold" not in offered  # it would cost the condition its order
+    free = SPEC.to_dict()
+    free["columns"]["condition"]["effect"] = "any"
+    assert "brand_condition_mean_sold" in candidates(Spec.from_dict(free), SALES, list(SPEC.inputs))
     assert "brand_model_mean_sold" not in offered
     assert not candidates(SPEC.with_features(SPEC.features | offered), SALES, list(SPEC.inputs))
