@@ -20,7 +20,7 @@ TREE_FOLDS = 2  # four were no more accurate
 SYNTHETIC_WEIGHT = 0.4  # of all the synthetic rows beside all the real ones, so that whole items come first
 HUBER_DELTA = 3.0  # in typical errors: two deviations of a normal, past which a price counts as an outlier
 JUNK = 0.005  # the share of prices at either end whose errors are clipped
-BLEND_SHRINKAGE = 5.0  # as if this many more sales had said that a weight is zero
+BLEND_PRIOR = 0.25  # the usual size of a weight; without it, like features that barely vary get large opposite ones
 BLEND_ROUNDS = 3  # of reweighting: the weights are few, and settle at once
 TILT_SHRINKAGE, TILT_STEPS = 0.5, 4  # a prior of about 1.4 on a tilt's slope; Newton's steps settle in a few
 
@@ -196,6 +196,6 @@ def _fit_blend(state: State, rows: TrainingRows, log_prices: Array, real_weights
         errors = residuals - premiums @ weights[used]
         weighted = premiums.T * real_weights / np.maximum(np.abs(errors), HUBER_DELTA / 2 * _typical_error(errors))
         normal = weighted @ premiums
-        penalty = BLEND_SHRINKAGE * np.diag(np.diag(normal) / len(residuals) + 1e-6)
+        penalty = HUBER_DELTA / 2 * _typical_error(errors) / BLEND_PRIOR**2 * np.eye(len(used))
         weights[used] = np.linalg.solve(normal + penalty, weighted @ residuals)
     return Blend(roles, weights, estimate, median)
