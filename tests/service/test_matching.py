@@ -33,9 +33,10 @@ def test_nonsense_gets_the_range_of_an_item_about_which_nothing_is_known(server)
 
 
 def test_text_that_fits_several_items_gets_a_range_over_them_all(server):
-    answer = ask(server, query="diver")
+    day = FRAME.sold_at.max()  # later, every range widens in proportion to its own width
+    answer = ask(server, query="diver", sold_at=day)
     items = answer["cautions"][0]["items"]
-    ranges = [quantiles(ask(server, **item)) for item in items]
+    ranges = [quantiles(ask(server, **item, sold_at=day)) for item in items]
     low, high = min(each[0] for each in ranges), max(each[2] for each in ranges)
     assert (len(items), 0.95 * low < answer["q10"] <= low, high <= answer["q90"] < 1.05 * high) == (6, True, True)
 
