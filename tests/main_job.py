@@ -54,7 +54,7 @@ def main_job(command, folder):
     assert 0.6 < frame.price[800:].reset_index(drop=True).between(priced.q10, priced.q90).mean() < 0.97
     with listening([command, "serve", "--workers", "2"], folder) as http:
         answer = http.post("/v1/predict/batch", json={"items": items.to_dict("records")}).raise_for_status().json()
-        pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"])[QUANTILES], priced, rtol=1e-9)
+        pd.testing.assert_frame_equal(pd.DataFrame(answer["predictions"])[QUANTILES], priced.astype(float), rtol=1e-9)
         assert http.post("/v1/skew", json={"items": items.to_dict("records")}).raise_for_status().json()["features"]
         assert http.get("/openapi.json").is_success
 
