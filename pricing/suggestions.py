@@ -104,7 +104,7 @@ def suggest(
 ) -> list[Suggestion]:
     """The best matches first, and of those the most sold."""
     seen, words = market.model.seen, _words(typed)
-    product = seen.keys[seen.product[0]] if len(seen.product) else ()
+    product = seen.product_key
     found: dict[tuple[Any, ...], tuple[int, int]] = {}
     for sales in (learned, reported_sales(market)):
         index = _INDEXES.get(sales) or _INDEXES.setdefault(sales, _Index(sales, product))

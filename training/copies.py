@@ -49,7 +49,7 @@ def without_copies(sales: Sales) -> Sales:
 
 
 def _retries(sale_of: Array, sales: Sales) -> Array:
-    """(sales,) all rows but the last of a sale that came far oftener in one day than others do,."""
+    """(sales,) all rows but the last of a sale that came far oftener in one day than others do."""
     on_its_day = _combined([sale_of, np.floor(sales.days)], len(sales))
     sizes, is_last = np.bincount(on_its_day), np.zeros(len(sales), bool)
     in_a_row = np.bincount(on_its_day[1:], on_its_day[1:] == on_its_day[:-1], len(sizes))

@@ -24,8 +24,8 @@ BLEND_PRIOR = 0.25  # the usual size of a weight; without it, like features that
 BLEND_ROUNDS = 3  # of reweighting: the weights are few, and settle at once
 TILT_SHRINKAGE, TILT_STEPS = 0.5, 4  # a prior of about 1.4 on a tilt's slope; Newton's steps settle in a few
 
-# The centre's trees correct a start that is already good, so they are few and strongly regularised. The depth also
-# bounds the steps of a walk. Other settings were tried and gave no useful gain.
+# The centre's trees correct a start that is already good, so they are few and strongly regularised. Other
+# settings were tried and gave no useful gain.
 CENTRE = {
     "objective": "huber",
     "metric": "l1",

@@ -25,7 +25,7 @@ from pricing.version import ModelVersion
 from training.card import make_card
 from training.jumps import find_jumps
 
-MOST_CHANGED = 0.1  # of the last full fit's sales, added or taken back; the trees then know about 1% less than new ones
+MOST_CHANGED = 0.1  # of the last full fit's sales, added or taken back; new trees would learn little from so few
 MOST_DAYS, MOST_OF_THE_SPAN = 30, 0.05  # of sales since that fit, whichever is longer
 
 

@@ -97,14 +97,14 @@ def out_of_fold_rows(
             return TrainingRows(rows, *fold.features(items, seen), np.zeros(len(rows), bool), groups, [])
         own_rng = np.random.default_rng([seed, at])
         copied = own_rng.choice(rows, copies // FOLDS)
-        items = Items.join([items, matcher.match(with_fields_left_out(spec, given.take(copied), own_rng)).items])
+        items = Items.join([items, matcher.match(_with_fields_left_out(spec, given.take(copied), own_rng)).items])
         is_real, rows = np.arange(len(items)) < len(rows), np.r_[rows, copied]
         return TrainingRows(rows, *fold.features(items, seen), is_real, rows, [fold])
 
     return TrainingRows.join(parallel_map(rows_of, range(len(plans))))
 
 
-def with_fields_left_out(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
+def _with_fields_left_out(spec: Spec, items: Items, rng: np.random.Generator) -> Items:
     """Each item loses at least one."""
     columns = len(spec.inputs)
     turns = rng.random((columns, len(items))).argsort(axis=0)

@@ -17,9 +17,8 @@ from features.items import Array
 
 
 def fit_estimate(layout: Layout, history: History) -> FittedEstimate:
-    tokenised = blocks, _, design = history.context.items.derived(
-        tokenise, layout, history.product
-    )  # every fold shares it
+    # Every fold shares it.
+    tokenised = blocks, _, design = history.context.items.derived(tokenise, layout, history.product)
     ridge = fit_ridge(design, history.log_prices, history.weights)
 
     kinds, roles = blocks["kind"][design.blocks], blocks["role"][design.blocks]

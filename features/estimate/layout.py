@@ -1,6 +1,6 @@
 """From the terms in a spec to blocks of tokens, and from a history to its design matrix."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple, Self
@@ -80,7 +80,7 @@ class Layout:
             elif column.type == "text":
                 source, shapes = texts.index(name), [(WORDS, 0)] + [(LETTERS, 0)] * (not key)
             else:
-                source = sum(columns[earlier].size or 1 for earlier in numbers[: numbers.index(name)])
+                source = _sources(numbers, [columns[each] for each in numbers])[name]
                 curves = [(CURVE, size) for size in (KNOTS_IN_A_GROUP if key else KNOTS)]
                 shapes = [(VECTOR, column.size or 1)] if column.type == "vector" else curves
             role = ADDED if name == date or (named and column.type == "text") else CROSSED if len(term) > 1 else MAIN
@@ -98,7 +98,7 @@ class Layout:
     @property
     def sources(self) -> dict[str, int]:
         """The position of each of `numbers` in `Inputs.numbers`."""
-        return dict(zip(self.numbers, accumulate((each.size or 1 for each in self.columns), initial=0), strict=False))
+        return _sources(self.numbers, self.columns)
 
     def inputs(self, context: Context) -> Inputs:
         items, sources = context.items, []
@@ -108,6 +108,10 @@ class Layout:
         numbers = np.array(sources, np.float64).reshape(len(sources), len(items))
         texts = encode_texts([text for name in self.texts for text in items[name].tolist()])
         return Inputs(hashes_by_key(items, self.keys), numbers, texts)
+
+
+def _sources(names: Sequence[str], columns: Sequence[Column]) -> dict[str, int]:
+    return dict(zip(names, accumulate((column.size or 1 for column in columns), initial=0), strict=False))
 
 
 class Tokenised(NamedTuple):
